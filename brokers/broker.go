@@ -1,0 +1,112 @@
+// Package brokers is what the runner needs of a message broker. The comments here are the contract
+// that brokertest holds every adapter to.
+package brokers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Broker is a connection to one broker or cluster. It is safe for concurrent use. Every call ends
+// soon after its context does, and errors name the cause and the remedy but never a secret.
+type Broker interface {
+	Abilities() Abilities
+	// Create makes those of the channels that do not exist.
+	Create(ctx context.Context, channels []contract.Channel) error
+	// Publish returns once the broker has the message. It creates nothing: a channel that does not
+	// exist gives ErrNoChannel.
+	Publish(ctx context.Context, channel contract.Channel, message Message, partition int32) (Place, error)
+	// Watch returns once nothing published from now on can be missed. It takes nothing from any
+	// other consumer, and picks up channels that appear later from their start.
+	Watch(ctx context.Context, channels []contract.Channel, receive Receiver) (Watch, error)
+	// Readers tells who consumes the channels now. Without Abilities.SeesReaders it only lists the
+	// channels that exist.
+	Readers(ctx context.Context, channels []contract.Channel) (Readers, error)
+	// Consumed tells for each place whether a group that reads it has committed past it. Without
+	// Abilities.SeesOffsets all are false.
+	Consumed(ctx context.Context, places []Place) ([]bool, error)
+	Close() error
+}
+
+// Receiver is given each record, in order within a partition and from any goroutine. It does not
+// block, and reports whether the record is ours: only then may an adapter remove it from a queue.
+type Receiver func(Record) (ours bool)
+
+// Watch is a running observation of channels.
+type Watch interface {
+	// ReadToEnd returns once the Receiver has had all that the broker held on the addresses when
+	// the call began. A lost broker is an error, never silence.
+	ReadToEnd(ctx context.Context, addresses []string) error
+	Close() error
+}
+
+// ErrNoChannel marks a channel that does not exist on the broker.
+var ErrNoChannel = errors.New("no such channel")
+
+// AnyPartition leaves the choice of partition to the key.
+const AnyPartition int32 = -1
+
+// Abilities is what a broker lets us see and do.
+type Abilities struct {
+	// Local is true when every node is on this machine.
+	Local       bool `json:"local"`
+	SeesReaders bool `json:"seesReaders"`
+	SeesOffsets bool `json:"seesOffsets"`
+	// Keys and Tombstones tell whether a message can have a key, and a null payload.
+	Keys       bool `json:"keys"`
+	Tombstones bool `json:"tombstones"`
+}
+
+// Header is one header. A name may repeat.
+type Header struct {
+	Name  string `json:"name"`
+	Value []byte `json:"value"`
+}
+
+// Message is what is on the wire. A nil Key is no key, and a nil Payload is a tombstone.
+type Message struct {
+	Key     []byte   `json:"key"`
+	Payload []byte   `json:"payload"`
+	Headers []Header `json:"headers,omitempty"`
+}
+
+// Header gives the last header of that name.
+func (m Message) Header(name string) (value []byte, found bool) {
+	for _, header := range m.Headers {
+		if header.Name == name {
+			value, found = header.Value, true
+		}
+	}
+	return value, found
+}
+
+// Place is where a message stands. Offset is -1 on a broker that has none.
+type Place struct {
+	Address   string `json:"address"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// Record is a message that was observed.
+type Record struct {
+	Message
+	Place
+	// Seen is read from the monotonic clock as soon as the adapter has the record.
+	Seen time.Time
+}
+
+// Readers is who consumes which channel, by address. A channel that does not exist has no entry.
+type Readers map[string][]Group
+
+// Group is a set of consumers that share one channel's messages.
+type Group struct {
+	Name string `json:"name"`
+	// Settled is true when the group is not rebalancing and holds every partition of the channel.
+	Settled bool `json:"settled"`
+	// Members identifies, in sorted order, the consumers that hold a part of the channel. A consumer
+	// has the same id on every channel, and a restarted one gets a new id.
+	Members []string `json:"members"`
+}

@@ -1,0 +1,25 @@
+// Package reports renders a run. Each format is a function of one Result.
+package reports
+
+import (
+	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+)
+
+// Result is a whole run. Plan and History are never nil, but are empty if the document was unusable.
+type Result struct {
+	// ToolVersion is the version of contract-test that made the run.
+	ToolVersion string    `json:"toolVersion"`
+	Started     time.Time `json:"started"`
+	// Command is the run's command line without secrets, filters, seed and report flags, and Service
+	// is what followed its "--". A command that runs one scenario again is built from them.
+	Command []string         `json:"command,omitempty"`
+	Service []string         `json:"service,omitempty"`
+	Rules   judge.Rules      `json:"rules"`
+	Plan    *scenarios.Plan  `json:"plan"`
+	History *history.History `json:"history"`
+	Verdict judge.Verdict    `json:"verdict"`
+}

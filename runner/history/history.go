@@ -1,0 +1,158 @@
+// Package history is the record of a run: what was sent and what was seen, as plain data.
+// Every time is measured from the start of the run on the runner's monotonic clock.
+package history
+
+import (
+	"time"
+
+	"example.com/contract-test/brokers"
+)
+
+// History is all that the judge knows of a run.
+type History struct {
+	// Broker names the brokers, without credentials.
+	Broker string `json:"broker"`
+	// Operations is keyed by the operation's name.
+	Operations map[string]*Operation `json:"operations"`
+	// Stalls are the times at which the runner itself was held up.
+	Stalls []Span `json:"stalls,omitempty"`
+	// Foreign counts the records that no probe caused, by address. They are never kept.
+	Foreign map[string]int `json:"foreign,omitempty"`
+	// ServiceLog is the last lines of a launched service's output.
+	ServiceLog []string      `json:"serviceLog,omitempty"`
+	Abort      *Abort        `json:"abort,omitempty"`
+	Duration   time.Duration `json:"duration"`
+}
+
+// Span is a stretch of time.
+type Span struct {
+	From time.Duration `json:"from"`
+	To   time.Duration `json:"to"`
+}
+
+// Abort is why a run, or one operation, ended early.
+type Abort struct {
+	Reason Reason `json:"reason"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Reason is the kind of an Abort, and the id of the finding that reports it.
+type Reason string
+
+// The reasons to end early.
+const (
+	BrokerUnreachable Reason = "broker-unreachable"
+	BrokerLost        Reason = "broker-lost"
+	ServiceNotReady   Reason = "service-not-ready"
+	ServiceGone       Reason = "service-gone"
+	SharedInput       Reason = "shared-input"
+	SetupFailed       Reason = "setup-failed"
+	Interrupted       Reason = "interrupted"
+	// Unusable is wrong usage, or a document that cannot be used.
+	Unusable Reason = "unusable"
+)
+
+// Operation is what happened to one operation's probes.
+type Operation struct {
+	Trials []*Trial `json:"trials"`
+	// Skipped gives the reason for each scenario that was left out, by name.
+	Skipped map[string]string `json:"skipped,omitempty"`
+	// Rebalances are the times at which the consumers of its channels changed.
+	Rebalances []Span `json:"rebalances,omitempty"`
+	Abort      *Abort `json:"abort,omitempty"`
+}
+
+// Purpose is why a trial was run.
+type Purpose string
+
+// The purposes of a trial.
+const (
+	// First is a scenario's first trial, which may share the service with other probes.
+	First Purpose = "first"
+	// Confirming tries a suspicion again, alone.
+	Confirming Purpose = "confirming"
+	// Liveness follows poison, to show that the service still consumes.
+	Liveness Purpose = "liveness"
+	// Scouting looks for a service that has no consumer group. It is not judged.
+	Scouting Purpose = "scouting"
+)
+
+// Trial is one sending of a probe, and all that it caused.
+type Trial struct {
+	// Scenario is the one that the trial speaks for. Probe names the scenario whose probe it sent,
+	// which is another for liveness, a crash and a burst.
+	Scenario string  `json:"scenario"`
+	Probe    string  `json:"probe"`
+	Purpose  Purpose `json:"purpose"`
+	// Round numbers a scenario's tries from 0. The trials of a burst share one.
+	Round int    `json:"round"`
+	Token string `json:"token"`
+	// Sent is the message, where it landed, and the time just before it was published.
+	Sent    Record   `json:"sent"`
+	Records []Record `json:"records,omitempty"`
+	// Surplus counts records that were not kept because the trial already had far too many.
+	Surplus int    `json:"surplus,omitempty"`
+	Calls   []Call `json:"calls,omitempty"`
+	// Crash lasts from the kill to the restarted service being ready.
+	Crash *Span `json:"crash,omitempty"`
+	// Hooks holds the hooks that did not succeed.
+	Hooks []HookFailure `json:"hooks,omitempty"`
+	// Closed is when watching ended with every channel read to its end. Until then it is zero, and
+	// the absence of a record means nothing.
+	Closed time.Duration `json:"closed,omitempty"`
+	// Progress is what the offsets said of the probe at Closed.
+	Progress Progress `json:"progress,omitempty"`
+}
+
+// Progress is how far the service got with a probe. Empty means that it could not be seen.
+type Progress string
+
+// The kinds of progress.
+const (
+	Consumed Progress = "consumed"
+	// Pending means that a consumer holds the partition and has not committed past the probe.
+	Pending Progress = "pending"
+	// Abandoned means that the consumer that held the partition is gone.
+	Abandoned Progress = "abandoned"
+)
+
+// Record is a message on the broker.
+type Record struct {
+	brokers.Message
+	brokers.Place
+	At time.Duration `json:"at"`
+	// By is how the record was tied to its probe.
+	By Attribution `json:"by,omitempty"`
+}
+
+// Attribution is what tied a record to a probe.
+type Attribution string
+
+// The attributions. Only the first two cannot be mistaken.
+const (
+	ByToken       Attribution = "token"
+	ByOrigin      Attribution = "origin offset"
+	ByCorrelation Attribution = "correlation id"
+	ByCopy        Attribution = "copy of the payload"
+	ByTime        Attribution = "time"
+)
+
+// Call is a request that reached the dependency's stand-in.
+type Call struct {
+	Span
+	// Request is the method and path.
+	Request string `json:"request"`
+	Failed  bool   `json:"failed"`
+}
+
+// HookFailure is a before or after hook that did not succeed.
+type HookFailure struct {
+	After bool `json:"after"`
+	// Index is the hook's place in its list.
+	Index int `json:"index"`
+	// Mismatch is true when an HTTP call was answered, but not as the contract says.
+	Mismatch bool   `json:"mismatch,omitempty"`
+	Advisory bool   `json:"advisory,omitempty"`
+	Detail   string `json:"detail"`
+}

@@ -1,0 +1,145 @@
+// Package contract is the version-neutral model of what a service promises. It is plain data:
+// saved runs hold it as JSON, so the JSON names are part of the saved-run format.
+package contract
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Contract is one document with its overlays applied and its references resolved.
+type Contract struct {
+	File     string   `json:"file"`
+	Title    string   `json:"title,omitempty"`
+	Overlays []string `json:"overlays,omitempty"`
+	Servers  []Server `json:"servers,omitempty"`
+	// Channels holds every channel that has an address, used by an operation or not.
+	Channels []Channel `json:"channels,omitempty"`
+	// Operations are the receive operations, in document order.
+	Operations []*Operation `json:"operations"`
+	Sends      []Send       `json:"sends,omitempty"`
+}
+
+// Server is an entry of the document's servers, with its variables filled in.
+type Server struct {
+	Name     string `json:"name"`
+	Protocol string `json:"protocol"`
+	Host     string `json:"host"`
+	Path     string `json:"path,omitempty"`
+}
+
+// Channel is a topic, queue or routing key, with its parameters filled in.
+type Channel struct {
+	Name    string `json:"name,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Servers names where the channel lives; none means all.
+	Servers    []string     `json:"servers,omitempty"`
+	Partitions int32        `json:"partitions,omitempty"`
+	AMQP       *AMQPBinding `json:"amqp,omitempty"`
+}
+
+// AMQPBinding is what the AMQP channel binding says of the topology.
+type AMQPBinding struct {
+	IsQueue      bool   `json:"isQueue,omitempty"`
+	Queue        string `json:"queue,omitempty"`
+	Exchange     string `json:"exchange,omitempty"`
+	ExchangeType string `json:"exchangeType,omitempty"`
+}
+
+// Route is a channel and the messages allowed on it. A record must fit one of them.
+type Route struct {
+	Channel  Channel    `json:"channel"`
+	Messages []*Message `json:"messages,omitempty"`
+	Position Position   `json:"position"`
+}
+
+// Operation is something that the service receives, and all that may follow from it.
+type Operation struct {
+	Name       string      `json:"name"`
+	Input      Route       `json:"input"`
+	Reply      *Reply      `json:"reply,omitempty"`
+	Retry      *Retry      `json:"retry,omitempty"`
+	DeadLetter *DeadLetter `json:"deadLetter,omitempty"`
+	// Original is where retry and dead-letter messages hold the probe's payload unchanged.
+	Original   *Location   `json:"original,omitempty"`
+	Probes     []Probe     `json:"probes,omitempty"`
+	Dependency *Dependency `json:"dependency,omitempty"`
+	Position   Position    `json:"position"`
+	// Pointer is the keys that lead to the operation in its document, for drafting overlays.
+	Pointer []string `json:"pointer,omitempty"`
+}
+
+// Send is an operation by which the service publishes. It gets no scenario.
+type Send struct {
+	Name string `json:"name"`
+	Route
+}
+
+// Reply is the route of a successful outcome.
+type Reply struct {
+	Route
+	// AddressAt is where a request names the reply's address. The channel's address is then the
+	// one that probes ask for.
+	AddressAt *Location `json:"addressAt,omitempty"`
+}
+
+// DefaultDeadLetterWait applies when a document states no wait.
+const DefaultDeadLetterWait = 10 * time.Second
+
+// DeadLetter is the route of a message that is given up on.
+type DeadLetter struct {
+	Route
+	// Wait is a deadline that starts when the last attempt is due.
+	Wait time.Duration `json:"wait"`
+}
+
+// Message describes one kind of message. A nil schema allows anything.
+type Message struct {
+	Name string `json:"name"`
+	// ContentType is empty when neither the message nor the document states one.
+	ContentType string    `json:"contentType,omitempty"`
+	Payload     *Schema   `json:"payload,omitempty"`
+	Headers     *Schema   `json:"headers,omitempty"`
+	Key         *Schema   `json:"key,omitempty"`
+	Correlation *Location `json:"correlation,omitempty"`
+	Examples    []Example `json:"examples,omitempty"`
+	Registry    Registry  `json:"registry,omitzero"`
+	Position    Position  `json:"position"`
+}
+
+// Registry is what the Kafka message binding says of a schema registry.
+type Registry struct {
+	IDLocation     string `json:"idLocation,omitempty"`
+	IDEncoding     string `json:"idEncoding,omitempty"`
+	LookupStrategy string `json:"lookupStrategy,omitempty"`
+}
+
+// Example is an entry of a message's examples.
+type Example struct {
+	Name    string                     `json:"name,omitempty"`
+	Payload json.RawMessage            `json:"payload,omitempty"`
+	Headers map[string]json.RawMessage `json:"headers,omitempty"`
+}
+
+// SchemaFormat is the language of a schema. Any other value is a schemaFormat that we cannot read.
+type SchemaFormat string
+
+// The schema languages that can be read.
+const (
+	JSONSchema SchemaFormat = "json-schema"
+	Avro       SchemaFormat = "avro"
+	Protobuf   SchemaFormat = "protobuf"
+)
+
+// Schema is self-contained: reading it needs no file and no network.
+type Schema struct {
+	Format SchemaFormat `json:"format"`
+	// Source is JSON for JSON Schema and Avro, and .proto text for Protobuf. Every $ref of a JSON
+	// Schema points inside Source.
+	Source string `json:"source,omitempty"`
+	// Imports holds the .proto files that Source imports, by import path.
+	Imports map[string]string `json:"imports,omitempty"`
+	// RegistryPath is set, and Source empty, while the schema is still to be fetched from a registry.
+	RegistryPath string   `json:"registryPath,omitempty"`
+	Position     Position `json:"position"`
+}
