@@ -1,0 +1,290 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+)
+
+const (
+	// Past this many scenarios, an operation that passed takes one line.
+	mostScenarios = 60
+	// A longer name has its summary on the next line.
+	widestName = 40
+	mostListed = 8
+)
+
+// Console writes the final report for a terminal or a CI log: every scenario, then the account of
+// each failure, then the totals.
+func Console(w io.Writer, r *Result, style Style) error {
+	p := page{Style: style}
+	p.heading(r.Plan)
+	total := 0
+	for _, operation := range r.Verdict.Operations {
+		total += len(operation.Scenarios)
+	}
+	for i := range r.Verdict.Operations {
+		p.operation(r, i, total > mostScenarios && !style.Verbose)
+	}
+	for i := range r.Verdict.Operations {
+		p.troubles(r, &r.Verdict.Operations[i])
+	}
+	if code := r.ExitCode(); code != ExitPassed && code != ExitInterrupted {
+		p.serviceLog(r.History.ServiceLog)
+	}
+	for _, finding := range r.runFindings() {
+		p.gap()
+		p.finding(finding, 0)
+	}
+	p.totals(r)
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
+func (p *page) heading(plan *scenarios.Plan) {
+	if plan.Title != "" {
+		p.line(bold.of(plan.Title), faint.of("  "+plan.File))
+	} else if plan.File != "" {
+		p.line(bold.of(plan.File))
+	}
+	for _, overlay := range plan.Overlays {
+		p.line(faint.of("with overlay " + overlay))
+	}
+	p.gap()
+}
+
+func (p *page) operation(r *Result, index int, crowded bool) {
+	o, planned := &r.Verdict.Operations[index], r.planned(index)
+	collapsed := crowded && o.Status == judge.Passed
+	lead := []span{sign(o.Status), indent(1), bold.of(o.Name), indent(2)}
+	if collapsed {
+		p.hang(faint, tallyOf(*o).String(), lead...)
+	} else {
+		p.gap()
+		p.hang(faint, policy(planned, o), lead...)
+	}
+	nameWidth := 0
+	for _, s := range o.Scenarios {
+		if width := columns(oneLine(s.Name)); width <= widestName {
+			nameWidth = max(nameWidth, width)
+		}
+	}
+	for i := range o.Scenarios {
+		if s := &o.Scenarios[i]; !collapsed || s.Status != judge.Passed || s.Flaky || len(s.Findings) > 0 {
+			p.scenarioLine(r, o.Name, s, nameWidth)
+		}
+	}
+	for _, finding := range o.Findings {
+		if !isGrave(finding) {
+			p.warning(finding, 2)
+		}
+	}
+	for _, unproved := range o.Unproved {
+		p.hang(plain, unproved, indent(2), yellow.of("not proved: "))
+	}
+	if planned != nil && !collapsed {
+		for _, note := range planned.Notes {
+			p.hang(faint, note, indent(2), faint.of("note: "))
+		}
+	}
+	if !collapsed {
+		p.gap()
+	}
+}
+
+// policy says in a line what an operation was held to.
+func policy(planned *scenarios.Operation, verdict *judge.OperationVerdict) string {
+	if planned == nil {
+		return ""
+	}
+	route := []string{planned.Input.Channel.Address}
+	if retry := planned.Retry; retry != nil {
+		retries := count(retry.MaxAttempts, "retry", "retries")
+		if verdict.Shape != "" {
+			retries += " (" + string(verdict.Shape) + ")"
+		}
+		route = append(route, retries)
+	}
+	if planned.DeadLetter != nil {
+		route = append(route, planned.DeadLetter.Channel.Address)
+	}
+	return strings.Join(route, " → ")
+}
+
+func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdict, nameWidth int) {
+	lead := []span{indent(2), sign(s.Status), indent(1), plain.of(s.Name).padded(nameWidth), indent(2)}
+	if columns(lead[3].text) > nameWidth {
+		p.line(lead...)
+		lead = []span{indent(nameWidth + 6)}
+	}
+	summary, summaryInk := s.Summary, faint
+	if isTrouble(s.Status) {
+		summaryInk = sign(s.Status).ink
+	}
+	if s.Flaky && !strings.Contains(summary, "flaky") {
+		summary += " (flaky)"
+	}
+	p.hang(summaryInk, summary, lead...)
+	if isTrouble(s.Status) {
+		return
+	}
+	if p.Verbose && len(s.Findings) > 0 {
+		p.scenario(r, operation, s, 4)
+		p.gap()
+		return
+	}
+	for _, finding := range s.Findings {
+		p.warning(finding, 4)
+	}
+	if shown := element(s.Trials, s.Shown); shown != nil && p.Verbose {
+		p.timeline(shown.Timeline, r.trial(operation, *shown), 6)
+	}
+	if len(s.Trials) > 1 && (p.Verbose || s.Flaky) {
+		p.trials(r, operation, s, 4)
+	}
+}
+
+func (p *page) warning(f judge.Finding, margin int) {
+	summary := f.Summary
+	if f.Position.Line > 0 {
+		summary += " (" + f.Position.String() + ")"
+	}
+	p.hang(plain, summary, indent(margin), yellow.of("! "+string(f.ID)+": "))
+}
+
+// troubles explains what failed or was not proved in an operation. One bug usually fails several
+// scenarios, so those with the same findings share the account of the first.
+func (p *page) troubles(r *Result, o *judge.OperationVerdict) {
+	for _, group := range alike(o.Scenarios, p.Verbose) {
+		p.banner(sign(group[0].Status), o.Name+" › "+group[0].Name)
+		p.scenario(r, o.Name, group[0], 2)
+		if len(group) > 1 {
+			var names []string
+			for _, s := range group[1:] {
+				names = append(names, s.Name)
+			}
+			p.gap()
+			p.field("likewise", list(names, "; "), 2)
+		}
+	}
+	for _, finding := range o.Findings {
+		if isGrave(finding) {
+			p.banner(severitySign(finding.Severity), o.Name)
+			p.finding(finding, 2)
+			p.again(r.Reproduce(o.Name, ""), 2)
+		}
+	}
+}
+
+// alike groups the scenarios that have findings to explain by what they break.
+func alike(all []judge.ScenarioVerdict, apart bool) [][]*judge.ScenarioVerdict {
+	var groups [][]*judge.ScenarioVerdict
+	indexes := map[string]int{}
+	for i := range all {
+		s := &all[i]
+		if !isTrouble(s.Status) || (len(s.Findings) == 0 && s.Status != judge.Failed) {
+			continue
+		}
+		var key strings.Builder
+		for _, f := range s.Findings {
+			if isGrave(f) {
+				fmt.Fprintf(&key, "%q %q %q %q\n", f.ID, f.Position.String(), f.Expected, f.Cause)
+			}
+		}
+		if index, seen := indexes[key.String()]; seen && !apart {
+			groups[index] = append(groups[index], s)
+			continue
+		}
+		indexes[key.String()] = len(groups)
+		groups = append(groups, []*judge.ScenarioVerdict{s})
+	}
+	return groups
+}
+
+func (p *page) banner(mark span, title string) {
+	p.gap()
+	name := bold.of(title)
+	p.line(mark, indent(1), name, indent(1), faint.of(strings.Repeat("─", max(0, pageWidth-3-columns(name.text)))))
+	p.gap()
+}
+
+func (p *page) totals(r *Result) {
+	p.gap()
+	for _, remark := range remarks(r) {
+		p.hang(faint, remark.Text, faint.of(remark.Label+": "))
+	}
+	p.gap()
+	word, status := r.outcome()
+	mark := sign(status)
+	loud := span{bold + ";" + mark.ink, mark.text + " " + word}
+	if r.ExitCode() == ExitUnusable {
+		p.line(loud)
+		return
+	}
+	p.line(loud, plain.of("  "+totals(r)), faint.of(fmt.Sprintf("  (seed %d)", r.Plan.Seed)))
+}
+
+func totals(r *Result) string {
+	text := tallyOf(r.Verdict.Operations...).String()
+	warnings := countWarnings(r.Verdict.Findings)
+	for _, operation := range r.Verdict.Operations {
+		warnings += countWarnings(operation.Findings)
+		for _, scenario := range operation.Scenarios {
+			warnings += countWarnings(scenario.Findings)
+		}
+	}
+	if warnings > 0 {
+		text += ", " + count(warnings, "warning", "warnings")
+	}
+	return text + " in " + elapsed(r.History.Duration)
+}
+
+func countWarnings(findings []judge.Finding) int {
+	warnings := 0
+	for _, finding := range findings {
+		if !isGrave(finding) {
+			warnings++
+		}
+	}
+	return warnings
+}
+
+// remark is a limit of what the whole run shows.
+type remark struct{ Label, Text string }
+
+func remarks(r *Result) []remark {
+	var all []remark
+	if r.Plan.Filtered {
+		all = append(all, remark{"filtered", "the run answers only for the scenarios that were picked"})
+	}
+	if sends := r.Plan.Sends; len(sends) > 0 {
+		names := make([]string, len(sends))
+		for i, send := range sends {
+			names[i] = send.Name
+		}
+		all = append(all, remark{"not covered", fmt.Sprintf("%s (%s)", count(len(sends), "send operation", "send operations"), list(names, ", "))})
+	}
+	if foreign := r.History.Foreign; len(foreign) > 0 {
+		counts := slices.SortedFunc(maps.Keys(foreign), func(a, b string) int {
+			return cmp.Or(cmp.Compare(foreign[b], foreign[a]), cmp.Compare(a, b))
+		})
+		for i, address := range counts {
+			counts[i] = fmt.Sprintf("%d on %s", foreign[address], address)
+		}
+		all = append(all, remark{"not judged", "records that no probe caused, " + list(counts, ", ")})
+	}
+	return all
+}
+
+func list(items []string, separator string) string {
+	if len(items) <= mostListed {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:mostListed-1], separator), len(items)-mostListed+1)
+}

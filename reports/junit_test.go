@@ -1,0 +1,93 @@
+package reports_test
+
+import (
+	"encoding/xml"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/reports"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+)
+
+type junitDetail struct {
+	Type    string `xml:"type,attr"`
+	Message string `xml:"message,attr"`
+	Body    string `xml:",chardata"`
+}
+
+type junitFile struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Suites   []struct {
+		Name   string `xml:"name,attr"`
+		Output string `xml:"system-out"`
+		Cases  []struct {
+			Name    string       `xml:"name,attr"`
+			Time    string       `xml:"time,attr"`
+			Failure *junitDetail `xml:"failure"`
+			Error   *junitDetail `xml:"error"`
+			Skipped *junitDetail `xml:"skipped"`
+			Output  string       `xml:"system-out"`
+		} `xml:"testcase"`
+	} `xml:"testsuite"`
+}
+
+func junitOf(r *reports.Result) (file junitFile) {
+	ExpectWithOffset(1, xml.Unmarshal([]byte(render(reports.JUnit, r)), &file)).To(Succeed())
+	return file
+}
+
+var _ = Describe("JUnit", func() {
+	It("makes a violation a failure, with its account", func() {
+		file := junitOf(failingRun())
+		Expect([]int{file.Tests, file.Failures, file.Errors}).To(Equal([]int{2, 1, 0}))
+		Expect(file.Suites[0].Name).To(Equal("placeOrder"))
+		passed, failed := file.Suites[0].Cases[0], file.Suites[0].Cases[1]
+		Expect(passed.Failure).To(BeNil())
+		Expect(passed.Output).To(ContainSubstring("0.95s to 1.25s"))
+		Expect([]string{failed.Name, failed.Time, failed.Failure.Type}).To(Equal([]string{"missing orderId", "7.020", "retry-early"}))
+		Expect(failed.Failure.Body).To(And(HavePrefix(reports.Explain(failingRun(), 0, 1)), ContainSubstring("payment declined for A-1")))
+	})
+
+	It("gives an operation's findings cases of their own, with names that differ", func() {
+		r := inconclusiveRun()
+		o := &r.Verdict.Operations[0]
+		o.Findings = append(o.Findings, o.Findings[0], judge.Finding{ID: judge.PayloadNotChecked, Severity: judge.Warning})
+		suite := junitOf(r).Suites[0]
+		Expect(suite.Cases).To(HaveLen(4))
+		Expect(suite.Cases[1].Skipped.Message).To(Equal("the broker is shared"))
+		Expect(suite.Cases[2].Error.Type).To(Equal("policy-not-exercised"))
+		Expect(suite.Cases[3].Name).To(Equal("policy-not-exercised (2)"))
+		Expect(suite.Output).To(ContainSubstring("warning payload-not-checked"))
+	})
+
+	It("reports an abort once when the judge has named it", func() {
+		r := abortedRun(emptyRun(), history.BrokerLost)
+		r.Verdict.Findings = []judge.Finding{{ID: "broker-lost", Severity: judge.Doubt}}
+		Expect(junitOf(r).Errors).To(Equal(1))
+	})
+
+	DescribeTable("is green only when the exit code is 0", func(r *reports.Result, code int) {
+		Expect(r.ExitCode()).To(Equal(code))
+		file := junitOf(r)
+		Expect(file.Failures+file.Errors == 0).To(Equal(code == 0))
+	},
+		Entry("a pass", passingRun(), 0),
+		Entry("a failure", failingRun(), 1),
+		Entry("a failure, then a lost broker", abortedRun(failingRun(), history.BrokerLost), 1),
+		Entry("an unusable document", abortedRun(emptyRun(), history.Unusable), 2),
+		Entry("a policy that was not exercised", inconclusiveRun(), 3),
+		Entry("no plan and no verdict", emptyRun(), 3),
+		Entry("an interruption after every pass", interruptedRun(), 130),
+		Entry("an interruption after a failure", abortedRun(failingRun(), history.Interrupted), 130),
+	)
+
+	It("stays well-formed whatever a message holds", func() {
+		failure := junitOf(runWith(hostile)).Suites[0].Cases[0].Failure
+		Expect(failure.Body).To(ContainSubstring(`<img src=x>]]>\x00\x1b[31m\u202e\xff\uffff`))
+		expectInert(Default, failure.Body+failure.Message)
+	})
+})

@@ -1,0 +1,50 @@
+package reports
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+// Reproduce gives a shell command that runs one scenario again, or with no scenario the whole
+// operation. It is empty for a run that had no command line.
+func (r *Result) Reproduce(operation, scenario string) string {
+	if len(r.Command) == 0 {
+		return ""
+	}
+	words := slices.Clone(r.Command)
+	if operation != "" {
+		words = append(words, "--operation", operation)
+	}
+	if scenario != "" {
+		words = append(words, "--scenario", scenario)
+	}
+	words = append(words, "--seed", strconv.FormatUint(r.Plan.Seed, 10))
+	if len(r.Service) > 0 {
+		words = append(append(words, "--"), r.Service...)
+	}
+	for i, word := range words {
+		words[i] = quote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// quote writes a word that is not safe to print as $'...', where it needs only ASCII. The quote and
+// the backslash are spelled in octal too, so a shell that lacks this form still sees one inert word.
+func quote(word string) string {
+	if oneLine(word) == word {
+		return shellescape.Quote(word)
+	}
+	quoted := []byte("$'")
+	for _, char := range []byte(word) {
+		if char < ' ' || char > '~' || strings.IndexByte(`'\#:!`, char) >= 0 {
+			quoted = fmt.Appendf(quoted, `\%03o`, char)
+		} else {
+			quoted = append(quoted, char)
+		}
+	}
+	return string(quoted) + "'"
+}
