@@ -1,0 +1,134 @@
+package payload
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Headers is the schema of a message's headers. It is safe for concurrent use.
+type Headers struct {
+	schema *JSONSchema
+	// possible holds every schema that may apply to the set of headers.
+	possible shape
+}
+
+// CompileHeaders reads a headers schema. A nil schema allows anything.
+func CompileHeaders(schema *contract.Schema) (*Headers, error) {
+	compiled, err := jsonSchemaOf(schema)
+	if err != nil {
+		return nil, err
+	}
+	return &Headers{compiled, shapeOf(compiled.root).withBranches()}, nil
+}
+
+// Required lists the headers that every message must have, in the schema's order.
+func (h *Headers) Required() []string { return shapeOf(h.schema.root).required() }
+
+// Declares says whether the schema names the header.
+func (h *Headers) Declares(name string) bool {
+	return slices.ContainsFunc(h.possible, func(n *node) bool { return n.properties[name] != nil || slices.Contains(n.required, name) })
+}
+
+// Generate gives values for the required headers.
+func (h *Headers) Generate(random *rand.Rand) (map[string]any, error) {
+	value, err := h.schema.generate(random, true)
+	if err != nil {
+		return nil, err
+	}
+	headers, isObject := value.(map[string]any)
+	if !isObject {
+		return nil, fmt.Errorf("the headers schema must describe an object, not %s", describeTypes([]string{typeOf(value)}))
+	}
+	return headers, nil
+}
+
+// ValidateValues lists how headers that are already typed break the schema.
+func (h *Headers) ValidateValues(values map[string]any) []Violation { return h.schema.Validate(values) }
+
+// Validate lists how headers as a broker carries them break the schema.
+func (h *Headers) Validate(wire map[string][]byte) []Violation {
+	values := make(map[string]any, len(wire))
+	for name, data := range wire {
+		values[name] = h.typed(name, data)
+	}
+	return h.ValidateValues(values)
+}
+
+// typed gives the first reading of data that the header's schema accepts, or else the one whose
+// violation says most.
+func (h *Headers) typed(name string, data []byte) any {
+	schemas := h.possible.property(name)
+	text := strings.ToValidUTF8(string(data), "\uFFFD")
+	if len(schemas) == 0 {
+		return text
+	}
+	possible := shapeOf(schemas...).withBranches()
+	readings := []any{text}
+	if value, err := ParseJSON(data); err == nil && typeOf(value) != "string" && (isPrintable(data) || typeOf(value) != "number") {
+		readings = append(readings, value)
+	} else if number, ok := HeaderInteger(data); ok {
+		readings = append(readings, integer(number))
+	} else if data == nil {
+		readings = append(readings, nil)
+	}
+	for _, reading := range readings {
+		if slices.ContainsFunc(schemas, func(n *node) bool { return possible.constrains(n) && h.schema.validator().accepts(reading, n) }) {
+			return reading
+		}
+	}
+	last := readings[len(readings)-1]
+	if _, isNumber := last.(json.Number); possible.states(typeOf(last)) || (isNumber && possible.states("integer")) {
+		return last
+	}
+	return text
+}
+
+// constrains says whether n has a say in the type: beside a schema that states one, a bare
+// description accepts any reading.
+func (s shape) constrains(n *node) bool {
+	isTyped := func(n *node) bool { return n.types != nil || hasEnum(n) }
+	return slices.ContainsFunc(shapeOf(n).withBranches(), isTyped) || !slices.ContainsFunc(s, isTyped)
+}
+
+// HeaderBytes gives a string as it is, and any other value as JSON.
+func HeaderBytes(value any) []byte {
+	if text, isString := value.(string); isString {
+		return []byte(text)
+	}
+	text, _ := marshalJSON(value) // every value has a JSON form
+	return text
+}
+
+// HeaderInteger reads printable bytes as decimal text, and 1 to 8 others as a big-endian integer.
+// Four and eight bytes are signed, as Java writes int and long.
+func HeaderInteger(data []byte) (int64, bool) {
+	if isPrintable(data) {
+		number, err := strconv.ParseInt(string(data), 10, 64)
+		if err != nil {
+			return 0, false
+		}
+		return number, true
+	}
+	if len(data) > 8 {
+		return 0, false
+	}
+	var number int64
+	for _, b := range data {
+		number = number<<8 | int64(b)
+	}
+	if len(data) == 4 {
+		number = int64(int32(number))
+	}
+	return number, true
+}
+
+func isPrintable(data []byte) bool {
+	return !bytes.ContainsFunc(data, func(r rune) bool { return r < ' ' || r > '~' })
+}

@@ -1,0 +1,45 @@
+package payload_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+func TestPayload(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Payload")
+}
+
+func parsed(text string) any {
+	GinkgoHelper()
+	value, err := payload.ParseJSON([]byte(text))
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func compiled(source string) *payload.JSONSchema {
+	GinkgoHelper()
+	schema, err := payload.CompileJSONSchema(source)
+	Expect(err).NotTo(HaveOccurred())
+	return schema
+}
+
+func jsonSchema(source string) *contract.Schema {
+	return &contract.Schema{Format: contract.JSONSchema, Source: source}
+}
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+// described writes each violation as "path: expected, got observed".
+func described(violations []payload.Violation) []string {
+	lines := []string{}
+	for _, v := range violations {
+		lines = append(lines, contract.Pointer(v.Path)+": "+v.Expected+", got "+v.Observed)
+	}
+	return lines
+}
