@@ -1,0 +1,128 @@
+// Package embedded starts a Kafka-compatible broker inside this process. It keeps all in memory.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ClusterID is the name by which an embedded broker introduces itself to clients.
+const ClusterID = "contract-test-embedded"
+
+// Options says how to start a Server. The zero value is one node on a free loopback port.
+type Options struct {
+	// Listen is the host:port to bind. Further nodes take the following ports.
+	Listen string
+	// Advertise is the host or host:port that clients are told to use, if it differs from Listen.
+	Advertise string
+	// Topics gives the number of partitions, by name, of topics that exist from the start.
+	// Any other topic is made, with one partition, when a client asks for it.
+	Topics map[string]int32
+	Nodes  int
+	// Speed divides the broker's waits, for a service whose clock runs that many times faster.
+	Speed float64
+}
+
+// Server is a running broker.
+type Server struct {
+	cluster *kfake.Cluster
+	nodes   []*listener
+}
+
+// Start returns once the broker accepts connections.
+func Start(options Options) (*Server, error) {
+	server := &Server{}
+	settings := []kfake.Opt{
+		kfake.ClusterID(ClusterID),
+		kfake.NumBrokers(max(options.Nodes, 1)),
+		kfake.AllowAutoTopicCreation(),
+		kfake.DefaultNumPartitions(1),
+		kfake.GroupMinSessionTimeout(time.Millisecond),
+		kfake.GroupMaxSessionTimeout(24 * time.Hour),
+		// Under the newer group protocol a member learns of its partitions by heartbeat.
+		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "100"}),
+		kfake.ListenFn(func(string, string) (net.Listener, error) {
+			node, err := listen(options, len(server.nodes))
+			if err != nil {
+				return nil, err
+			}
+			server.nodes = append(server.nodes, node)
+			return node, nil
+		}),
+	}
+	for name, partitions := range options.Topics {
+		settings = append(settings, kfake.SeedTopics(partitions, name))
+	}
+	cluster, err := kfake.NewCluster(settings...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the embedded broker: %w", err)
+	}
+	server.cluster = cluster
+
+	amend(cluster, kmsg.Metadata, func(request *kmsg.MetadataRequest) {
+		// These versions have no such flag, and Apache Kafka takes it as set.
+		if request.Version < 4 {
+			request.AllowAutoTopicCreation = true
+		}
+	})
+	if options.Speed > 1 {
+		amend(cluster, kmsg.Fetch, func(request *kmsg.FetchRequest) {
+			if request.MaxWaitMillis > 0 {
+				request.MaxWaitMillis = max(int32(float64(request.MaxWaitMillis)/options.Speed), 1)
+			}
+		})
+	}
+	return server, nil
+}
+
+// amend changes each request of a kind before the broker handles it.
+func amend[Request kmsg.Request](cluster *kfake.Cluster, key kmsg.Key, change func(Request)) {
+	cluster.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		change(request.(Request))
+		return nil, nil, false
+	})
+}
+
+// Address is the host:port at which programs on this machine reach the broker.
+func (s *Server) Address() string { return s.nodes[0].local.String() }
+
+// Advertised is the host:port that clients are told to use.
+func (s *Server) Advertised() string { return s.nodes[0].advertised.String() }
+
+// Close stops the broker and drops its connections. It may be called more than once.
+func (s *Server) Close() error {
+	s.cluster.Close()
+	return nil
+}
+
+// endpoint is a net.Addr whose host may be a name.
+type endpoint struct {
+	host string
+	port int
+}
+
+func (endpoint) Network() string  { return "tcp" }
+func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
+
+// parseEndpoint reads host or host:port, and moves a stated port on to that of the given node.
+func parseEndpoint(text string, node int) (endpoint, error) {
+	host, portText, err := net.SplitHostPort(text)
+	if err != nil {
+		host, portText = strings.Trim(text, "[]"), "0"
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || strings.ContainsAny(host, "/ ,") {
+		return endpoint{}, errors.New("write it as host:port, such as localhost:9092")
+	}
+	if port == 0 {
+		return endpoint{host: host}, nil
+	}
+	return endpoint{host, int(port) + node}, nil
+}

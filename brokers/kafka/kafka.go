@@ -1,0 +1,124 @@
+// Package kafka is the adapter for Apache Kafka and brokers that speak its protocol.
+//
+// It uses sarama's connections and codecs, but not its Client, producers or consumers: those spend
+// goroutines and timers on each partition, cannot be cancelled, and do not tell how far they have
+// read when the last offset is a transaction marker.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Config says where a cluster is and how to sign in to it.
+type Config struct {
+	// Bootstrap holds the host:port of one or more nodes.
+	Bootstrap []string
+	Security  Security
+	// Dial opens each connection. Nil is plain TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Broker is a connection to a Kafka cluster.
+type Broker struct {
+	cluster   *cluster
+	publisher *publisher
+	groups    *groups
+	local     bool
+}
+
+var _ brokers.Broker = (*Broker)(nil)
+
+// Connect returns once a node has answered at the address that it advertises.
+func Connect(ctx context.Context, config Config) (*Broker, error) {
+	bootstrap, err := parseBootstrap(config.Bootstrap)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := newPool(config)
+	if err != nil {
+		return nil, err
+	}
+	cluster := newCluster(pool, bootstrap)
+	versions, err := cluster.join(ctx)
+	if err != nil {
+		pool.close()
+		return nil, err
+	}
+	return &Broker{
+		cluster:   cluster,
+		publisher: newPublisher(cluster),
+		groups:    newGroups(cluster, versions),
+		local:     allLoopback(ctx, slices.Concat(bootstrap, cluster.nodeAddresses())),
+	}, nil
+}
+
+// Abilities implements brokers.Broker.
+func (b *Broker) Abilities() brokers.Abilities {
+	return brokers.Abilities{Local: b.local, SeesReaders: true, SeesOffsets: true, Keys: true, Tombstones: true}
+}
+
+// Close ends every watch and every call in progress.
+func (b *Broker) Close() error {
+	b.cluster.pool.close()
+	return nil
+}
+
+func parseBootstrap(entries []string) ([]string, error) {
+	var addresses []string
+	for entry := range strings.FieldsFuncSeq(strings.Join(entries, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+		if strings.Contains(entry, "@") {
+			return nil, errors.New("a Kafka address takes no user or password; give --sasl-username and --sasl-password-file")
+		}
+		// Java clients accept a listener's name in front, as in SASL_SSL://host:9093.
+		if _, rest, found := strings.Cut(entry, "://"); found {
+			entry = strings.TrimSuffix(rest, "/")
+		}
+		host, port, err := net.SplitHostPort(entry)
+		if err != nil {
+			host, port = strings.Trim(entry, "[]"), "9092"
+		}
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return nil, fmt.Errorf("%q is not a Kafka address; write host:port, such as localhost:9092", entry)
+		}
+		addresses = append(addresses, net.JoinHostPort(host, port))
+	}
+	if len(addresses) == 0 {
+		return nil, errors.New("no Kafka address is given; set --broker host:port")
+	}
+	return addresses, nil
+}
+
+func allLoopback(ctx context.Context, addresses []string) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address)
+		if host == "" {
+			continue
+		}
+		ips, err := net.DefaultResolver.LookupIP(ctx, "ip", host)
+		if err != nil || slices.ContainsFunc(ips, func(ip net.IP) bool { return !ip.IsLoopback() && !ip.IsUnspecified() }) {
+			return false
+		}
+	}
+	return true
+}
+
+func addressesOf(channels []contract.Channel) []string {
+	addresses := make([]string, len(channels))
+	for i, channel := range channels {
+		addresses[i] = channel.Address
+	}
+	return distinct(addresses)
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

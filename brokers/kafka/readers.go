@@ -1,0 +1,123 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Readers implements brokers.Broker. Groups that we may not describe are left out.
+func (b *Broker) Readers(ctx context.Context, channels []contract.Channel) (readers brokers.Readers, err error) {
+	names := addressesOf(channels)
+	err = b.cluster.persist(ctx, func() error {
+		topics, groups, err := b.survey(ctx, names)
+		if err != nil {
+			return err
+		}
+		readers = make(brokers.Readers, len(names))
+		for name, topic := range topics {
+			if topic.exists() {
+				readers[name] = []brokers.Group{}
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(groups)) {
+			for address, share := range groups[name].shares {
+				if topic := topics[address]; topic.exists() {
+					readers[address] = append(readers[address], brokers.Group{
+						Name:    name,
+						Settled: groups[name].state == stable && len(share.partitions) >= len(topic.leaders),
+						Members: append([]string{}, distinct(share.members)...),
+					})
+				}
+			}
+		}
+		return nil
+	})
+	return readers, err
+}
+
+// survey gives the topics, and groups among which are all that read them.
+func (b *Broker) survey(ctx context.Context, names []string) (map[string]topic, map[string]*group, error) {
+	topics, err := b.cluster.lookUp(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	groups, err := b.groups.surveys.do(ctx, names)
+	return topics, groups, err
+}
+
+// Consumed implements brokers.Broker.
+func (b *Broker) Consumed(ctx context.Context, places []brokers.Place) ([]bool, error) {
+	indexes := map[string][]int32{}
+	for _, place := range places {
+		if !slices.Contains(indexes[place.Address], place.Partition) {
+			indexes[place.Address] = append(indexes[place.Address], place.Partition)
+		}
+	}
+	committed := map[partition]int64{}
+	err := b.cluster.persist(ctx, func() error {
+		_, groups, err := b.survey(ctx, slices.Collect(maps.Keys(indexes)))
+		if err != nil {
+			return err
+		}
+		questions := map[string][]sarama.OffsetFetchRequestGroup{}
+		for name, group := range groups {
+			question := sarama.OffsetFetchRequestGroup{GroupId: name, Partitions: map[string][]int32{}}
+			for address := range group.shares {
+				if wanted, found := indexes[address]; found {
+					question.Partitions[address] = wanted
+				}
+			}
+			if len(question.Partitions) > 0 {
+				questions[group.coordinator] = append(questions[group.coordinator], question)
+			}
+		}
+		for coordinator, all := range questions {
+			if err := b.groups.fetchCommits(ctx, coordinator, all, committed); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	consumed := make([]bool, len(places))
+	for i, place := range places {
+		consumed[i] = place.Offset >= 0 && committed[partition{place.Address, place.Partition}] > place.Offset
+	}
+	return consumed, nil
+}
+
+// fetchCommits raises each partition's entry to the highest offset that one of the groups has committed.
+func (g *groups) fetchCommits(ctx context.Context, coordinator string, questions []sarama.OffsetFetchRequestGroup, committed map[partition]int64) error {
+	for some := range slices.Chunk(questions, g.groupsPerOffsetFetch) {
+		response, err := ask(ctx, g.cluster.pool, coordinator, (*sarama.Broker).FetchOffset, &sarama.OffsetFetchRequest{Version: 8, Groups: some})
+		if err != nil {
+			return err
+		}
+		answers := response.Groups
+		if response.Version < 8 {
+			answers = []sarama.OffsetFetchResponseGroup{{GroupId: some[0].GroupId, Blocks: response.Blocks, Err: response.Err}}
+		}
+		for _, answer := range answers {
+			if transient(answer.Err) {
+				return fmt.Errorf("group %q: %w", answer.GroupId, answer.Err)
+			}
+			for address, blocks := range answer.Blocks {
+				for index, block := range blocks {
+					if part := (partition{address, index}); block.Err == sarama.ErrNoError {
+						committed[part] = max(committed[part], block.Offset)
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
