@@ -9,8 +9,8 @@ import (
 	"example.com/contract-test/scenarios/contract"
 )
 
-// runSuite names the suite that holds the findings of the whole run.
-const runSuite = "contract-test"
+// toolName also names the suite that holds the findings of the whole run.
+const toolName = "contract-test"
 
 // suite is an operation, or the run itself, as the formats that know only test cases see it.
 type suite struct {
@@ -61,7 +61,7 @@ func suites(r *Result) []suite {
 		all = append(all, s)
 	}
 	if findings := r.runFindings(); len(findings) > 0 {
-		s := suite{name: runSuite}
+		s := suite{name: toolName}
 		s.addFindings(r, "", findings)
 		all = append(all, s)
 	}
@@ -81,8 +81,8 @@ func scenarioCase(r *Result, operation, scenario int) testCase {
 		name: oneLine(s.Name), status: s.Status, message: oneLine(s.Summary),
 		body: Explain(r, operation, scenario), duration: s.Duration, flaky: s.Flaky,
 	}
-	if planned := r.planned(operation); planned != nil && scenario < len(planned.Scenarios) {
-		c.position = cmp.Or(planned.Scenarios[scenario].Position, planned.Position)
+	if planned := r.plannedScenario(operation, scenario); planned != nil {
+		c.position = cmp.Or(planned.Position, r.planned(operation).Position)
 	}
 	if isTrouble(s.Status) && len(s.Findings) > 0 && isGrave(s.Findings[0]) {
 		c.blame(s.Findings[0])

@@ -1,11 +1,8 @@
 package reports
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"example.com/contract-test/runner/judge"
@@ -17,7 +14,6 @@ const (
 	mostScenarios = 60
 	// A longer name has its summary on the next line.
 	widestName = 40
-	mostListed = 8
 )
 
 // Console writes the final report for a terminal or a CI log: every scenario, then the account of
@@ -25,15 +21,13 @@ const (
 func Console(w io.Writer, r *Result, style Style) error {
 	p := page{Style: style}
 	p.heading(r.Plan)
-	total := 0
-	for _, operation := range r.Verdict.Operations {
-		total += len(operation.Scenarios)
-	}
+	crowded := isCrowded(r) && !style.Verbose
 	for i := range r.Verdict.Operations {
-		p.operation(r, i, total > mostScenarios && !style.Verbose)
+		p.operation(r, i, crowded)
 	}
-	for i := range r.Verdict.Operations {
-		p.troubles(r, &r.Verdict.Operations[i])
+	for _, t := range troubles(r, style.Verbose) {
+		p.banner(sign(t.status), t.title())
+		p.trouble(r, t, 2)
 	}
 	if code := r.ExitCode(); code != ExitPassed && code != ExitInterrupted {
 		p.serviceLog(r.History.ServiceLog)
@@ -45,6 +39,14 @@ func Console(w io.Writer, r *Result, style Style) error {
 	p.totals(r)
 	_, err := io.WriteString(w, p.text.String())
 	return err
+}
+
+func isCrowded(r *Result) bool {
+	total := 0
+	for _, operation := range r.Verdict.Operations {
+		total += len(operation.Scenarios)
+	}
+	return total > mostScenarios
 }
 
 func (p *page) heading(plan *scenarios.Plan) {
@@ -158,55 +160,6 @@ func (p *page) warning(f judge.Finding, margin int) {
 	p.hang(plain, summary, indent(margin), yellow.of("! "+string(f.ID)+": "))
 }
 
-// troubles explains what failed or was not proved in an operation. One bug usually fails several
-// scenarios, so those with the same findings share the account of the first.
-func (p *page) troubles(r *Result, o *judge.OperationVerdict) {
-	for _, group := range alike(o.Scenarios, p.Verbose) {
-		p.banner(sign(group[0].Status), o.Name+" › "+group[0].Name)
-		p.scenario(r, o.Name, group[0], 2)
-		if len(group) > 1 {
-			var names []string
-			for _, s := range group[1:] {
-				names = append(names, s.Name)
-			}
-			p.gap()
-			p.field("likewise", list(names, "; "), 2)
-		}
-	}
-	for _, finding := range o.Findings {
-		if isGrave(finding) {
-			p.banner(severitySign(finding.Severity), o.Name)
-			p.finding(finding, 2)
-			p.again(r.Reproduce(o.Name, ""), 2)
-		}
-	}
-}
-
-// alike groups the scenarios that have findings to explain by what they break.
-func alike(all []judge.ScenarioVerdict, apart bool) [][]*judge.ScenarioVerdict {
-	var groups [][]*judge.ScenarioVerdict
-	indexes := map[string]int{}
-	for i := range all {
-		s := &all[i]
-		if !isTrouble(s.Status) || (len(s.Findings) == 0 && s.Status != judge.Failed) {
-			continue
-		}
-		var key strings.Builder
-		for _, f := range s.Findings {
-			if isGrave(f) {
-				fmt.Fprintf(&key, "%q %q %q %q\n", f.ID, f.Position.String(), f.Expected, f.Cause)
-			}
-		}
-		if index, seen := indexes[key.String()]; seen && !apart {
-			groups[index] = append(groups[index], s)
-			continue
-		}
-		indexes[key.String()] = len(groups)
-		groups = append(groups, []*judge.ScenarioVerdict{s})
-	}
-	return groups
-}
-
 func (p *page) banner(mark span, title string) {
 	p.gap()
 	name := bold.of(title)
@@ -228,63 +181,4 @@ func (p *page) totals(r *Result) {
 		return
 	}
 	p.line(loud, plain.of("  "+totals(r)), faint.of(fmt.Sprintf("  (seed %d)", r.Plan.Seed)))
-}
-
-func totals(r *Result) string {
-	text := tallyOf(r.Verdict.Operations...).String()
-	warnings := countWarnings(r.Verdict.Findings)
-	for _, operation := range r.Verdict.Operations {
-		warnings += countWarnings(operation.Findings)
-		for _, scenario := range operation.Scenarios {
-			warnings += countWarnings(scenario.Findings)
-		}
-	}
-	if warnings > 0 {
-		text += ", " + count(warnings, "warning", "warnings")
-	}
-	return text + " in " + elapsed(r.History.Duration)
-}
-
-func countWarnings(findings []judge.Finding) int {
-	warnings := 0
-	for _, finding := range findings {
-		if !isGrave(finding) {
-			warnings++
-		}
-	}
-	return warnings
-}
-
-// remark is a limit of what the whole run shows.
-type remark struct{ Label, Text string }
-
-func remarks(r *Result) []remark {
-	var all []remark
-	if r.Plan.Filtered {
-		all = append(all, remark{"filtered", "the run answers only for the scenarios that were picked"})
-	}
-	if sends := r.Plan.Sends; len(sends) > 0 {
-		names := make([]string, len(sends))
-		for i, send := range sends {
-			names[i] = send.Name
-		}
-		all = append(all, remark{"not covered", fmt.Sprintf("%s (%s)", count(len(sends), "send operation", "send operations"), list(names, ", "))})
-	}
-	if foreign := r.History.Foreign; len(foreign) > 0 {
-		counts := slices.SortedFunc(maps.Keys(foreign), func(a, b string) int {
-			return cmp.Or(cmp.Compare(foreign[b], foreign[a]), cmp.Compare(a, b))
-		})
-		for i, address := range counts {
-			counts[i] = fmt.Sprintf("%d on %s", foreign[address], address)
-		}
-		all = append(all, remark{"not judged", "records that no probe caused, " + list(counts, ", ")})
-	}
-	return all
-}
-
-func list(items []string, separator string) string {
-	if len(items) <= mostListed {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:mostListed-1], separator), len(items)-mostListed+1)
 }

@@ -28,10 +28,7 @@ func Explain(r *Result, operation, scenario int) string {
 // ExplainFinding is the account of a finding of an operation, or with no operation of the run.
 func ExplainFinding(r *Result, operation string, finding judge.Finding) string {
 	var p page
-	p.finding(finding, 0)
-	if operation != "" {
-		p.again(r.Reproduce(operation, ""), 0)
-	}
+	p.trouble(r, &trouble{operation: operation, finding: finding}, 0)
 	return p.text.String()
 }
 
@@ -208,13 +205,10 @@ func trialAccount(verdict judge.TrialVerdict, trial *history.Trial) string {
 
 func findingIDs(findings []judge.Finding) string {
 	var ids []string
-	listed := map[judge.ID]bool{}
 	for _, finding := range findings {
-		if !listed[finding.ID] {
-			ids, listed[finding.ID] = append(ids, string(finding.ID)), true
-		}
+		ids = append(ids, string(finding.ID))
 	}
-	return strings.Join(ids, ", ")
+	return strings.Join(distinct(ids, itself), ", ")
 }
 
 func (p *page) serviceLog(lines []string) {

@@ -61,7 +61,7 @@ type junitText struct {
 // JUnit writes the run as JUnit XML: a suite for each operation, a violation as a failure, and
 // anything inconclusive as an error.
 func JUnit(w io.Writer, r *Result) error {
-	run := junitRun{Name: oneLine(cmp.Or(r.Plan.Title, r.Plan.File, runSuite))}
+	run := junitRun{Name: oneLine(cmp.Or(r.Plan.Title, r.Plan.File, toolName))}
 	run.Time = junitTime(r.History.Duration)
 	properties := []junitProperty{{"contract", oneLine(r.Plan.File)}, {"seed", strconv.FormatUint(r.Plan.Seed, 10)}}
 	for _, overlay := range r.Plan.Overlays {

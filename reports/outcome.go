@@ -1,9 +1,7 @@
 package reports
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
@@ -98,6 +96,15 @@ func (r *Result) planned(operation int) *scenarios.Operation {
 	return r.Plan.Operations[operation]
 }
 
+// plannedScenario gives the plan of a scenario's verdict, or nil.
+func (r *Result) plannedScenario(operation, scenario int) *scenarios.Scenario {
+	planned := r.planned(operation)
+	if planned == nil || scenario >= len(planned.Scenarios) {
+		return nil
+	}
+	return planned.Scenarios[scenario]
+}
+
 // trial gives the trial that a verdict is about, or nil.
 func (r *Result) trial(operation string, verdict judge.TrialVerdict) *history.Trial {
 	recorded := r.History.Operations[operation]
@@ -115,34 +122,4 @@ func element[T any](list []T, index int) *T {
 		return nil
 	}
 	return &list[index]
-}
-
-// tally counts scenarios by status.
-type tally map[judge.Status]int
-
-func tallyOf(operations ...judge.OperationVerdict) tally {
-	counts := tally{}
-	for _, operation := range operations {
-		for _, scenario := range operation.Scenarios {
-			counts[scenario.Status]++
-		}
-	}
-	return counts
-}
-
-func (t tally) String() string {
-	var parts []string
-	for _, status := range gravestFirst() {
-		if t[status] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", t[status], status))
-		}
-	}
-	if len(parts) == 0 {
-		return "no scenarios"
-	}
-	return strings.Join(parts, ", ")
-}
-
-func gravestFirst() []judge.Status {
-	return []judge.Status{judge.Failed, judge.Inconclusive, judge.Passed, judge.Skipped}
 }

@@ -12,24 +12,32 @@ import (
 // Reproduce gives a shell command that runs one scenario again, or with no scenario the whole
 // operation. It is empty for a run that had no command line.
 func (r *Result) Reproduce(operation, scenario string) string {
-	if len(r.Command) == 0 {
+	origin := r.origin(operation)
+	if len(origin.Command) == 0 {
 		return ""
 	}
-	words := slices.Clone(r.Command)
+	words := slices.Clone(origin.Command)
 	if operation != "" {
 		words = append(words, "--operation", operation)
 	}
 	if scenario != "" {
 		words = append(words, "--scenario", scenario)
 	}
-	words = append(words, "--seed", strconv.FormatUint(r.Plan.Seed, 10))
-	if len(r.Service) > 0 {
-		words = append(append(words, "--"), r.Service...)
+	words = append(words, "--seed", strconv.FormatUint(origin.Seed, 10))
+	if len(origin.Service) > 0 {
+		words = append(append(words, "--"), origin.Service...)
 	}
 	for i, word := range words {
 		words[i] = quote(word)
 	}
 	return strings.Join(words, " ")
+}
+
+func (r *Result) origin(operation string) Origin {
+	if origin, merged := r.Origins[operation]; merged {
+		return origin
+	}
+	return Origin{Command: r.Command, Service: r.Service, Seed: r.Plan.Seed}
 }
 
 // quote writes a word that is not safe to print as $'...', where it needs only ASCII. The quote and

@@ -22,4 +22,13 @@ type Result struct {
 	Plan    *scenarios.Plan  `json:"plan"`
 	History *history.History `json:"history"`
 	Verdict judge.Verdict    `json:"verdict"`
+	// Origins is set in a merged run, and gives each operation the run that it came from.
+	Origins map[string]Origin `json:"origins,omitempty"`
+}
+
+// Origin is what it takes to repeat a run.
+type Origin struct {
+	Command []string `json:"command,omitempty"`
+	Service []string `json:"service,omitempty"`
+	Seed    uint64   `json:"seed"`
 }

@@ -34,8 +34,7 @@ func escape(s string) string {
 		switch {
 		case char == utf8.RuneError && size == 1:
 			fmt.Fprintf(&safe, `\x%02x`, s[0])
-		// Emoji and Persian words are written with the two joiners.
-		case unicode.IsGraphic(char), char == '\n', char == '\t', char == '\u200c', char == '\u200d':
+		case printable(char):
 			safe.WriteString(s[:size])
 		case char < utf8.RuneSelf:
 			fmt.Fprintf(&safe, `\x%02x`, char)
@@ -49,16 +48,29 @@ func escape(s string) string {
 	return safe.String()
 }
 
+// printable lets the two joiners through, since emoji and Persian words are written with them.
+func printable(char rune) bool {
+	return unicode.IsGraphic(char) || char == '\n' || char == '\t' || char == '\u200c' || char == '\u200d'
+}
+
 // defuse breaks the commands of CI runners in one line: "::" counts after any indent, and the
 // others count anywhere.
 func defuse(line string) string {
 	if strings.HasPrefix(strings.TrimSpace(line), "::") {
 		line = strings.Replace(line, ":", `\x3a`, 1)
 	}
-	for _, opening := range [...]string{"##[", "##vso[", "##teamcity["} {
-		line = strings.ReplaceAll(line, opening, opening[:len(opening)-1]+`\x5b`)
+	return breakOpenings(line, `\x5b`)
+}
+
+// breakOpenings respells the bracket that opens a command of GitHub, Azure or TeamCity.
+func breakOpenings(text, bracket string) string {
+	if !strings.Contains(text, "##") {
+		return text
 	}
-	return line
+	for _, opening := range [...]string{"##", "##vso", "##teamcity"} {
+		text = strings.ReplaceAll(text, opening+"[", opening+bracket)
+	}
+	return text
 }
 
 // clip cuts s to at most limit bytes, between characters, and marks the cut.

@@ -1,0 +1,149 @@
+package reports
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+)
+
+var (
+	//go:embed html/report.html
+	pageTemplate string
+	//go:embed html/report.css
+	pageStyle string
+	//go:embed html/report.js
+	pageScript string
+)
+
+// mostOpen is how many troubled scenarios start unfolded.
+const mostOpen = 10
+
+var parsedPage = sync.OnceValues(func() (*template.Template, error) {
+	return template.New("report").Funcs(template.FuncMap{
+		"text": Text, "line": oneLine, "trim": strings.TrimSpace, "elapsed": elapsed, "place": place, "causeLabel": causeLabel,
+		"sign": func(status judge.Status) string { return sign(status).text },
+	}).Parse(pageTemplate)
+})
+
+type htmlPage struct {
+	*Result
+	Title, Outcome, Totals string
+	Status                 judge.Status
+	Counts                 []htmlCount
+	Findings               []judge.Finding
+	Remarks                []remark
+	Operations             []htmlOperation
+	Coverage               coverageTable
+	Log                    string
+	Style                  template.CSS
+	Script                 template.JS
+	ScriptHash             string
+}
+
+type htmlCount struct {
+	Status judge.Status
+	Count  int
+}
+
+type htmlOperation struct {
+	*judge.OperationVerdict
+	Policy, Tally string
+	Notes         []string
+	Command       string
+	Open          bool
+	Scenarios     []htmlScenario
+}
+
+type htmlScenario struct {
+	*judge.ScenarioVerdict
+	IDs, Defect, Command string
+	Open                 bool
+	// Charts starts with the trial that best explains the status.
+	Charts []chart
+}
+
+// HTML writes the run as one page that loads nothing, and can be read without JavaScript.
+func HTML(w io.Writer, r *Result) error {
+	parsed, err := parsedPage()
+	if err != nil {
+		return err
+	}
+	// A browser hashes the script after it has turned CRLF, as in a Windows checkout, into LF.
+	script := strings.ReplaceAll(pageScript, "\r\n", "\n")
+	hash := sha256.Sum256([]byte(script))
+	view := htmlPage{
+		Result: r, Title: cmp.Or(r.Plan.Title, r.Plan.File, toolName), Totals: totals(r),
+		Findings: r.runFindings(), Remarks: remarks(r), Operations: htmlOperations(r), Coverage: coverageOf(r),
+		Log:   strings.Join(r.History.ServiceLog, "\n"),
+		Style: template.CSS(pageStyle), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+	}
+	view.Outcome, view.Status = r.outcome()
+	counts := tallyOf(r.Verdict.Operations...)
+	for _, status := range gravestFirst() {
+		if counts[status] > 0 {
+			view.Counts = append(view.Counts, htmlCount{status, counts[status]})
+		}
+	}
+	buffered := bufio.NewWriter(w)
+	if err := parsed.Execute(buffered, view); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func htmlOperations(r *Result) []htmlOperation {
+	var views []htmlOperation
+	crowded, opened := isCrowded(r), 0
+	for _, i := range operationsByGravity(r) {
+		o, planned := &r.Verdict.Operations[i], r.planned(i)
+		view := htmlOperation{OperationVerdict: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: !crowded || isTrouble(o.Status)}
+		if planned != nil {
+			view.Notes = planned.Notes
+		}
+		if slices.ContainsFunc(o.Findings, isGrave) {
+			view.Command = r.Reproduce(o.Name, "")
+		}
+		for j := range o.Scenarios {
+			view.Scenarios = append(view.Scenarios, htmlScenarioOf(r, o.Name, &o.Scenarios[j], r.plannedScenario(i, j)))
+		}
+		slices.SortStableFunc(view.Scenarios, func(a, b htmlScenario) int { return byGravity(a.Status, b.Status) })
+		for j, s := range view.Scenarios {
+			if isTrouble(s.Status) && len(s.Findings) > 0 && opened < mostOpen {
+				view.Scenarios[j].Open = true
+				opened++
+			}
+		}
+		views = append(views, view)
+	}
+	// With nothing wrong, the first timeline shows what a pass means.
+	if opened == 0 && !crowded && len(views) > 0 && len(views[0].Scenarios) > 0 {
+		views[0].Scenarios[0].Open = true
+	}
+	return views
+}
+
+func htmlScenarioOf(r *Result, operation string, s *judge.ScenarioVerdict, planned *scenarios.Scenario) htmlScenario {
+	view := htmlScenario{ScenarioVerdict: s, IDs: findingIDs(s.Findings), Command: r.Reproduce(operation, s.Name)}
+	if planned != nil && planned.Probe.Defect != nil {
+		view.Defect = planned.Probe.Defect.Description
+	}
+	for i, trial := range s.Trials {
+		drawn := chartOf(trial, r.trial(operation, trial))
+		drawn.Number, drawn.Shown = i+1, i == s.Shown
+		view.Charts = append(view.Charts, drawn)
+	}
+	if shown := element(view.Charts, s.Shown); shown != nil {
+		view.Charts = slices.Concat([]chart{*shown}, view.Charts[:s.Shown], view.Charts[s.Shown+1:])
+	}
+	return view
+}

@@ -1,0 +1,106 @@
+package reports_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
+
+	"example.com/contract-test/reports"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios/contract"
+)
+
+func read(saved string) (*reports.Result, error) { return reports.Read(strings.NewReader(saved)) }
+
+var _ = Describe("A saved run", func() {
+	DescribeTable("comes back as it was", func(r *reports.Result) {
+		saved := render(reports.JSON, r)
+		expectInert(Default, saved)
+		Expect(read(saved)).To(Equal(r))
+	},
+		Entry("a failure", failingRun()),
+		Entry("an unusable document", abortedRun(emptyRun(), history.Unusable)),
+		Entry("any text", runWith(strings.ToValidUTF8(hostile, "")+"\u009b\U000e0041")),
+	)
+
+	It("keeps bytes that are not text, and tells a tombstone from an empty payload", func() {
+		r := passingRun()
+		records := r.History.Operations["placeOrder"].Trials[0].Records
+		records[0].Payload, records[1].Payload, records[2].Payload = nil, []byte{}, []byte(hostile)
+		Expect(read(render(reports.JSON, r))).To(Equal(r))
+	})
+
+	It("starts with its format and its exit code", func() {
+		Expect(render(reports.JSON, failingRun())).To(HavePrefix(`{"format":"contract-test-run","formatVersion":1,"exitCode":1,`))
+	})
+
+	It("is read as an editor or PowerShell saves it", func() {
+		saved := strings.Replace(render(reports.JSON, failingRun()), ",", ",\r\n", 3)
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(read(wide)).To(Equal(failingRun()))
+		Expect(read("\ufeff" + saved)).To(Equal(failingRun()))
+	})
+
+	It("is refused past the size limit", func() {
+		_, err := reports.ReadUpTo(strings.NewReader(strings.Repeat(" ", 2<<20)), 1<<20)
+		Expect(err).To(MatchError(ContainSubstring("larger than 1 MiB")))
+	})
+
+	DescribeTable("is told from other files", func(content, message string) {
+		Expect(read(content)).Error().To(MatchError(ContainSubstring(message)))
+	},
+		Entry(nil, " \n", "it is empty"),
+		Entry(nil, "\n<testsuites/>", "not JSON (line 2, column 1: invalid character '<'"),
+		Entry(nil, `{"reportFormat":"CTRF"}`, "JSON, but not a saved run"),
+		Entry(nil, `[1]`, "JSON, but not a saved run"),
+		Entry(nil, `null`, "JSON, but not a saved run"),
+		Entry(nil, `{"format":"contract-test-run","plan":{"fi`, "cut short after 41 bytes"),
+		Entry(nil, `{"format":"contract-test-run","plan":7,"formatVersion":2}`, "format version 2, and this contract-test reads version 1"),
+		Entry(nil, `{"format":"contract-test-run"}`, "formatVersion is missing"),
+		Entry(nil, `{"format":"contract-test-run","formatVersion":1,"plan":{"seed":"x"}}`, "plan.seed cannot be string"),
+	)
+
+	DescribeTable("is refused when its parts do not fit", func(damage func(*reports.Result), message string) {
+		r := failingRun()
+		damage(r)
+		saved, err := json.Marshal(r)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(read(`{"format":"contract-test-run","formatVersion":1,` + string(saved[1:]))).Error().To(MatchError(ContainSubstring(message)))
+	},
+		Entry("no history", func(r *reports.Result) { r.History = nil }, "needs both"),
+		Entry("an empty operation", func(r *reports.Result) { r.Plan.Operations[0] = nil }, "operation 1 of the plan is empty"),
+		Entry("an operation twice", func(r *reports.Result) { addOperation(r, "placeOrder", nil) }, `"placeOrder" twice`),
+		Entry("no shapes", func(r *reports.Result) { r.Plan.Operations[0].Retry.Shapes = nil }, `operation "placeOrder": its retry has no shapes`),
+		Entry("an unknown shape", func(r *reports.Result) { r.Plan.Operations[0].Retry.Shapes[0] = "x" }, `"x" is not a retry shape`),
+		Entry("endless retries", func(r *reports.Result) { r.Plan.Operations[0].Retry.MaxAttempts = 1 << 30 }, "maxAttempts"),
+		Entry("a null message", func(r *reports.Result) { r.Plan.Operations[0].DeadLetter.Messages[0] = nil }, `a message of "orders-dlq" is null`),
+		Entry("a nameless header", func(r *reports.Result) {
+			r.Plan.Operations[0].Original = &contract.Location{Part: contract.InHeader}
+		}, "names no header"),
+		Entry("a null scenario", func(r *reports.Result) { r.Plan.Operations[0].Scenarios[0] = nil }, "a scenario is null"),
+		Entry("an unknown message", func(r *reports.Result) { r.Plan.Operations[0].Scenarios[0].Probe.Message = 1 }, "a message that the operation does not have"),
+		Entry("an unknown scenario", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[1].Probe = "x" }, `trial 2: the plan has no scenario "x"`),
+		Entry("a null trial", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[0] = nil }, "trial 1: it is null"),
+		Entry("an unknown hook", func(r *reports.Result) {
+			r.History.Operations["placeOrder"].Trials[0].Hooks = []history.HookFailure{{}}
+		}, "names a hook"),
+		Entry("an unplanned operation", func(r *reports.Result) { r.History.Operations["x"] = &history.Operation{} }, `the history has operation "x"`),
+		Entry("another's verdict", func(r *reports.Result) { r.Verdict.Operations[0].Name = "x" }, "does not follow the plan"),
+	)
+})
+
+func FuzzRead(f *testing.F) {
+	var saved strings.Builder
+	NewWithT(f).Expect(reports.JSON(&saved, failingRun())).To(Succeed())
+	f.Add(saved.String())
+	f.Fuzz(func(t *testing.T, saved string) {
+		if r, err := read(saved); err == nil {
+			expectRendered(NewWithT(t), r)
+		}
+	})
+}

@@ -1,0 +1,117 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/contract-test/runner/judge"
+)
+
+const mostListed = 8
+
+func totals(r *Result) string {
+	text := tallyOf(r.Verdict.Operations...).String()
+	warnings := countWarnings(r.Verdict.Findings)
+	for _, operation := range r.Verdict.Operations {
+		warnings += countWarnings(operation.Findings)
+		for _, scenario := range operation.Scenarios {
+			warnings += countWarnings(scenario.Findings)
+		}
+	}
+	if warnings > 0 {
+		text += ", " + count(warnings, "warning", "warnings")
+	}
+	return text + " in " + elapsed(r.History.Duration)
+}
+
+func countWarnings(findings []judge.Finding) int {
+	warnings := 0
+	for _, finding := range findings {
+		if !isGrave(finding) {
+			warnings++
+		}
+	}
+	return warnings
+}
+
+// remark is a limit of what the whole run shows.
+type remark struct{ Label, Text string }
+
+func remarks(r *Result) []remark {
+	var all []remark
+	if r.Plan.Filtered {
+		all = append(all, remark{"filtered", "the run answers only for the scenarios that were picked"})
+	}
+	if sends := r.Plan.Sends; len(sends) > 0 {
+		names := make([]string, len(sends))
+		for i, send := range sends {
+			names[i] = send.Name
+		}
+		all = append(all, remark{"not covered", fmt.Sprintf("%s (%s)", count(len(sends), "send operation", "send operations"), list(names, ", "))})
+	}
+	if foreign := r.History.Foreign; len(foreign) > 0 {
+		counts := slices.SortedFunc(maps.Keys(foreign), func(a, b string) int {
+			return cmp.Or(cmp.Compare(foreign[b], foreign[a]), cmp.Compare(a, b))
+		})
+		for i, address := range counts {
+			counts[i] = fmt.Sprintf("%d on %s", foreign[address], address)
+		}
+		all = append(all, remark{"not judged", "records that no probe caused, " + list(counts, ", ")})
+	}
+	return all
+}
+
+func list(items []string, separator string) string {
+	if len(items) <= mostListed {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:mostListed-1], separator), len(items)-mostListed+1)
+}
+
+// tally counts scenarios by status.
+type tally map[judge.Status]int
+
+func tallyOf(operations ...judge.OperationVerdict) tally {
+	counts := tally{}
+	for _, operation := range operations {
+		for _, scenario := range operation.Scenarios {
+			counts[scenario.Status]++
+		}
+	}
+	return counts
+}
+
+func (t tally) String() string {
+	var parts []string
+	for _, status := range gravestFirst() {
+		if t[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", t[status], status))
+		}
+	}
+	if len(parts) == 0 {
+		return "no scenarios"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func gravestFirst() []judge.Status {
+	return []judge.Status{judge.Failed, judge.Inconclusive, judge.Passed, judge.Skipped}
+}
+
+func byGravity(a, b judge.Status) int {
+	return cmp.Compare(slices.Index(gravestFirst(), a), slices.Index(gravestFirst(), b))
+}
+
+// operationsByGravity indexes the verdict's operations, those that failed first.
+func operationsByGravity(r *Result) []int {
+	all := r.Verdict.Operations
+	order := make([]int, len(all))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return byGravity(all[a].Status, all[b].Status) })
+	return order
+}
