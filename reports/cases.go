@@ -17,6 +17,7 @@ type suite struct {
 	name     string
 	cases    []testCase
 	duration time.Duration
+	seed     uint64
 	// output is what belongs to no case: warnings, notes and what was not proved.
 	output string
 }
@@ -41,7 +42,7 @@ func suites(r *Result) []suite {
 		log = "\n" + text
 	}
 	for i, operation := range r.Verdict.Operations {
-		s := suite{name: oneLine(operation.Name)}
+		s := suite{name: oneLine(operation.Name), seed: r.origin(operation.Name).Seed}
 		for j := range operation.Scenarios {
 			s.cases = append(s.cases, scenarioCase(r, i, j))
 			// Scenarios overlap, so the longest says more than the sum.
@@ -61,7 +62,7 @@ func suites(r *Result) []suite {
 		all = append(all, s)
 	}
 	if findings := r.runFindings(); len(findings) > 0 {
-		s := suite{name: toolName}
+		s := suite{name: toolName, seed: r.Plan.Seed}
 		s.addFindings(r, "", findings)
 		all = append(all, s)
 	}

@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"fmt"
 	"io"
 	"strings"
 
@@ -180,5 +179,5 @@ func (p *page) totals(r *Result) {
 		p.line(loud)
 		return
 	}
-	p.line(loud, plain.of("  "+totals(r)), faint.of(fmt.Sprintf("  (seed %d)", r.Plan.Seed)))
+	p.line(loud, plain.of("  "+totals(r)), faint.of("  ("+seeds(r)+")"))
 }

@@ -25,9 +25,6 @@ var (
 	pageScript string
 )
 
-// mostOpen is how many troubled scenarios start unfolded.
-const mostOpen = 10
-
 var parsedPage = sync.OnceValues(func() (*template.Template, error) {
 	return template.New("report").Funcs(template.FuncMap{
 		"text": Text, "line": oneLine, "trim": strings.TrimSpace, "elapsed": elapsed, "place": place, "causeLabel": causeLabel,
@@ -37,17 +34,17 @@ var parsedPage = sync.OnceValues(func() (*template.Template, error) {
 
 type htmlPage struct {
 	*Result
-	Title, Outcome, Totals string
-	Status                 judge.Status
-	Counts                 []htmlCount
-	Findings               []judge.Finding
-	Remarks                []remark
-	Operations             []htmlOperation
-	Coverage               coverageTable
-	Log                    string
-	Style                  template.CSS
-	Script                 template.JS
-	ScriptHash             string
+	Title, Outcome, Totals, Seeds string
+	Status                        judge.Status
+	Counts                        []htmlCount
+	Findings                      []judge.Finding
+	Remarks                       []remark
+	Operations                    []htmlOperation
+	Coverage                      coverageTable
+	Log                           string
+	Style                         template.CSS
+	Script                        template.JS
+	ScriptHash                    string
 }
 
 type htmlCount struct {
@@ -57,11 +54,11 @@ type htmlCount struct {
 
 type htmlOperation struct {
 	*judge.OperationVerdict
-	Policy, Tally string
-	Notes         []string
-	Command       string
-	Open          bool
-	Scenarios     []htmlScenario
+	Policy, Tally, IDs string
+	Notes              []string
+	Command            string
+	Open               bool
+	Scenarios          []htmlScenario
 }
 
 type htmlScenario struct {
@@ -82,7 +79,7 @@ func HTML(w io.Writer, r *Result) error {
 	script := strings.ReplaceAll(pageScript, "\r\n", "\n")
 	hash := sha256.Sum256([]byte(script))
 	view := htmlPage{
-		Result: r, Title: cmp.Or(r.Plan.Title, r.Plan.File, toolName), Totals: totals(r),
+		Result: r, Title: cmp.Or(r.Plan.Title, r.Plan.File, toolName), Totals: totals(r), Seeds: seeds(r),
 		Findings: r.runFindings(), Remarks: remarks(r), Operations: htmlOperations(r), Coverage: coverageOf(r),
 		Log:   strings.Join(r.History.ServiceLog, "\n"),
 		Style: template.CSS(pageStyle), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
@@ -103,33 +100,46 @@ func HTML(w io.Writer, r *Result) error {
 
 func htmlOperations(r *Result) []htmlOperation {
 	var views []htmlOperation
-	crowded, opened := isCrowded(r), 0
+	crowded := isCrowded(r)
 	for _, i := range operationsByGravity(r) {
-		o, planned := &r.Verdict.Operations[i], r.planned(i)
-		view := htmlOperation{OperationVerdict: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: !crowded || isTrouble(o.Status)}
-		if planned != nil {
-			view.Notes = planned.Notes
-		}
-		if slices.ContainsFunc(o.Findings, isGrave) {
-			view.Command = r.Reproduce(o.Name, "")
-		}
-		for j := range o.Scenarios {
-			view.Scenarios = append(view.Scenarios, htmlScenarioOf(r, o.Name, &o.Scenarios[j], r.plannedScenario(i, j)))
-		}
-		slices.SortStableFunc(view.Scenarios, func(a, b htmlScenario) int { return byGravity(a.Status, b.Status) })
-		for j, s := range view.Scenarios {
-			if isTrouble(s.Status) && len(s.Findings) > 0 && opened < mostOpen {
-				view.Scenarios[j].Open = true
-				opened++
-			}
-		}
-		views = append(views, view)
+		views = append(views, htmlOperationOf(r, i, !crowded))
 	}
-	// With nothing wrong, the first timeline shows what a pass means.
-	if opened == 0 && !crowded && len(views) > 0 && len(views[0].Scenarios) > 0 {
-		views[0].Scenarios[0].Open = true
+	if len(views) == 0 {
+		return nil
+	}
+	// A large run starts as a list of operations, unless only one of them needs a look.
+	first := &views[0]
+	if isTrouble(first.Status) && (len(views) == 1 || !isTrouble(views[1].Status)) {
+		first.Open = true
+	}
+	// With nothing wrong, one timeline shows what a pass means.
+	if first.Status == judge.Passed && len(first.Scenarios) > 0 {
+		first.Scenarios[0].Open = true
 	}
 	return views
+}
+
+func htmlOperationOf(r *Result, index int, open bool) htmlOperation {
+	o, planned := &r.Verdict.Operations[index], r.planned(index)
+	view := htmlOperation{OperationVerdict: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: open}
+	if planned != nil {
+		view.Notes = planned.Notes
+	}
+	if slices.ContainsFunc(o.Findings, isGrave) {
+		view.Command = r.Reproduce(o.Name, "")
+	}
+	findings, explained := slices.Clone(o.Findings), map[string]bool{}
+	for i := range o.Scenarios {
+		s := &o.Scenarios[i]
+		scenario := htmlScenarioOf(r, o.Name, s, r.plannedScenario(index, i))
+		if key := likeness(s.Findings); key != "" && !explained[key] {
+			scenario.Open, explained[key] = true, true
+		}
+		findings, view.Scenarios = append(findings, s.Findings...), append(view.Scenarios, scenario)
+	}
+	view.IDs = findingIDs(findings)
+	slices.SortStableFunc(view.Scenarios, func(a, b htmlScenario) int { return byGravity(a.Status, b.Status) })
+	return view
 }
 
 func htmlScenarioOf(r *Result, operation string, s *judge.ScenarioVerdict, planned *scenarios.Scenario) htmlScenario {

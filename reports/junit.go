@@ -63,12 +63,13 @@ type junitText struct {
 func JUnit(w io.Writer, r *Result) error {
 	run := junitRun{Name: oneLine(cmp.Or(r.Plan.Title, r.Plan.File, toolName))}
 	run.Time = junitTime(r.History.Duration)
-	properties := []junitProperty{{"contract", oneLine(r.Plan.File)}, {"seed", strconv.FormatUint(r.Plan.Seed, 10)}}
+	properties := []junitProperty{{"contract", oneLine(r.Plan.File)}}
 	for _, overlay := range r.Plan.Overlays {
 		properties = append(properties, junitProperty{"overlay", oneLine(overlay)})
 	}
 	for _, s := range suites(r) {
-		written := junitSuite{Name: s.name, Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"), Properties: properties}
+		written := junitSuite{Name: s.name, Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05")}
+		written.Properties = append([]junitProperty{{"seed", strconv.FormatUint(s.seed, 10)}}, properties...)
 		written.Time = junitTime(s.duration)
 		if s.output != "" {
 			written.Output = &junitText{Body: s.output}

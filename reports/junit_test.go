@@ -73,7 +73,7 @@ var _ = Describe("JUnit", func() {
 	DescribeTable("is green only when the exit code is 0", func(r *reports.Result, code int) {
 		Expect(r.ExitCode()).To(Equal(code))
 		file := junitOf(r)
-		Expect(file.Failures+file.Errors == 0).To(Equal(code == 0))
+		Expect(min(file.Failures+file.Errors, 1)).To(Equal(min(code, 1)))
 	},
 		Entry("a pass", passingRun(), 0),
 		Entry("a failure", failingRun(), 1),

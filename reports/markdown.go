@@ -22,7 +22,7 @@ const (
 func GitHubSummary(w io.Writer, r *Result) error {
 	var m markdown
 	word, status := r.outcome()
-	m.add("## %s %s: %s\n\n%s, seed %d\n\n", sign(status).text, word, phrase(cmp.Or(r.Plan.Title, r.Plan.File, toolName)), totals(r), r.Plan.Seed)
+	m.add("## %s %s: %s\n\n%s, %s\n\n", sign(status).text, word, phrase(cmp.Or(r.Plan.Title, r.Plan.File, toolName)), totals(r), seeds(r))
 	for _, overlay := range r.Plan.Overlays {
 		m.add("- with overlay %s\n", phrase(overlay))
 	}

@@ -30,7 +30,7 @@ var _ = Describe("Merge", func() {
 		merged := merge(first, second)
 		Expect(merged.ExitCode()).To(Equal(1))
 		Expect(render(console(reports.Style{}), merged)).To(And(
-			ContainSubstring("1 failed, 1 passed"), ContainSubstring("1 send operation (sent)"), ContainSubstring("4 on orders"),
+			ContainSubstring("1 failed, 1 passed"), ContainSubstring("1 send operation (sent)"), ContainSubstring("4 on orders"), ContainSubstring("(seeds 42, 7)"),
 			ContainSubstring("--operation b --scenario probe --seed 7 -- ./other"),
 		))
 		Expect(merged.Reproduce("a", "")).To(Equal(first.Reproduce("a", "")))

@@ -27,6 +27,18 @@ func totals(r *Result) string {
 	return text + " in " + elapsed(r.History.Duration)
 }
 
+// seeds names the run's seed, or those of the runs that it was merged from.
+func seeds(r *Result) string {
+	var all []string
+	for _, operation := range r.Plan.Operations {
+		all = append(all, fmt.Sprint(r.origin(operation.Name).Seed))
+	}
+	if all = distinct(all, itself); len(all) > 1 {
+		return "seeds " + list(all, ", ")
+	}
+	return fmt.Sprint("seed ", r.Plan.Seed)
+}
+
 func countWarnings(findings []judge.Finding) int {
 	warnings := 0
 	for _, finding := range findings {
