@@ -1,0 +1,136 @@
+package asyncapi
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"example.com/contract-test/scenarios/asyncapi/tree"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+)
+
+// openAPI is JSON Schema with nullable. It is bundled into plain JSON Schema.
+const openAPI contract.SchemaFormat = "openapi"
+
+// registryPlaceholder starts a Specmatic reference into a schema registry.
+const registryPlaceholder = "<SCHEMA_REGISTRY_URL>"
+
+// schemaKey is a schema as written, and the language that it is read in.
+type schemaKey struct {
+	node   *tree.Node
+	format contract.SchemaFormat
+}
+
+func formatNamed(mediaType string) contract.SchemaFormat {
+	name, _, _ := strings.Cut(strings.ToLower(mediaType), ";")
+	name, _, _ = strings.Cut(strings.TrimSpace(name), "+")
+	switch name {
+	case "", "application/vnd.aai.asyncapi", "application/schema", "application/json", "application/yaml":
+		return contract.JSONSchema
+	case "application/vnd.oai.openapi":
+		return openAPI
+	case "application/vnd.apache.avro":
+		return contract.Avro
+	case "application/vnd.google.protobuf":
+		return contract.Protobuf
+	}
+	return contract.SchemaFormat(mediaType)
+}
+
+func isMultiFormat(node *tree.Node) bool {
+	return node.Get("schemaFormat") != nil || node.Get("schema") != nil && node.Get("type") == nil && node.Get("properties") == nil
+}
+
+// schema reads a payload or headers. formatName is the schemaFormat of an AsyncAPI 2 message.
+func (l *loader) schema(written, formatName *tree.Node) *contract.Schema {
+	if written.Is(tree.Null) {
+		l.warn(written, "the schema is empty, so anything is allowed", "indent the schema below its key, or write {}")
+	}
+	if written.Empty() {
+		return nil
+	}
+	if target := l.followAll(written).target; isMultiFormat(target) {
+		l.checkKeys(target, multiFormatKeys)
+		if written, formatName = target.Get("schema"), target.Get("schemaFormat"); written.Empty() {
+			l.fail(target, "schemaFormat has no schema beside it", "put the schema under the key schema")
+			return nil
+		}
+	}
+	format := formatNamed(formatName.Scalar())
+	if formatName == nil {
+		format = formatOfFile(written)
+	}
+	if !among("json-schema openapi avro protobuf", string(format)) {
+		l.warn(formatName, fmt.Sprintf("schemaFormat %q cannot be read, so this schema is not checked", formatName.Text),
+			"use JSON Schema, Avro or Protobuf")
+		return &contract.Schema{Format: format, Position: written.Position()}
+	}
+	return l.schemaIn(format, written)
+}
+
+func formatOfFile(written *tree.Node) contract.SchemaFormat {
+	switch path.Ext(written.Reference().Scalar()) {
+	case ".avsc":
+		return contract.Avro
+	case ".proto":
+		return contract.Protobuf
+	}
+	return contract.JSONSchema
+}
+
+// keySchema reads the key of a Kafka binding, which may be Avro without saying so.
+func (l *loader) keySchema(written *tree.Node) *contract.Schema {
+	switch target := l.followAll(written).target; {
+	case among("record enum fixed int long float double bytes map", target.Get("type").Scalar()):
+		return l.schemaIn(contract.Avro, written)
+	case target.Is(tree.String) && written == target, target.Is(tree.Number):
+		l.warn(written, "the key of a Kafka binding must be a schema, so this one is ignored", "write, for example, key: {type: string}")
+		return nil
+	}
+	return l.schema(written, nil)
+}
+
+func (l *loader) schemaIn(format contract.SchemaFormat, written *tree.Node) *contract.Schema {
+	schema := &contract.Schema{Format: format, Position: written.Position()}
+	if format == openAPI {
+		schema.Format = contract.JSONSchema
+	}
+	for node, hops := written, 0; node.Reference() != nil && hops < maxHops; node, hops = l.follow(node).target, hops+1 {
+		if registryPath, found := strings.CutPrefix(node.Reference().Text, registryPlaceholder); found {
+			schema.RegistryPath = registryPath
+			return schema
+		}
+	}
+	key := schemaKey{l.resolve(written), format}
+	if schema.Format == contract.JSONSchema {
+		key = l.subschema(written, format, nil)
+	}
+	if known := l.schemas[key]; known != nil || key.node == nil {
+		return known
+	}
+	before := l.errors
+	switch schema.Position = key.node.Position(); format {
+	case contract.Avro:
+		schema.Source = l.avroSource(key.node)
+	case contract.Protobuf:
+		schema.Source, schema.Imports = l.protobufSource(key.node)
+	default:
+		schema.Source = l.bundle(key)
+	}
+	if l.errors == before && schema.Source != "" {
+		l.check(schema)
+	}
+	l.schemas[key] = schema
+	return schema
+}
+
+func (l *loader) check(schema *contract.Schema) {
+	warnings, err := payload.Check(schema)
+	if err != nil {
+		l.report(Error, schema.Position, "the schema cannot be used: "+err.Error(), "correct it, or a schema that it refers to")
+	}
+	for _, warning := range warnings {
+		l.report(Warning, schema.Position, warning, "say it with what is enforced, if the tests should check it")
+	}
+}

@@ -1,0 +1,131 @@
+package asyncapi
+
+import (
+	"cmp"
+	"fmt"
+
+	"example.com/contract-test/scenarios/asyncapi/tree"
+	"example.com/contract-test/scenarios/contract"
+)
+
+func (l *loader) readOperations3() {
+	for _, field := range l.object(l.root.Get("operations"), "operations").Entries() {
+		name, written := field.Key.Text, l.object(field.Value, "an operation")
+		if written == nil {
+			if field.Value.Empty() {
+				l.fail(field.Key, fmt.Sprintf("operation %q is empty", name), "indent its action and channel below it")
+			}
+			continue
+		}
+		node := l.withTraits(written)
+		l.checkKeys(node, operationKeys3)
+		action := node.Get("action")
+		if action == nil && l.inOverlay(written) {
+			l.fail(field.Key, fmt.Sprintf("the document has no operation %q for the overlay to change", name),
+				l.suggest(name, l.written.Get("operations").Keys(), "use the operation's key in the document, or give a new one an action"))
+			continue
+		}
+		if !among("send receive", action.Scalar()) {
+			l.fail(cmp.Or(action, field.Key), fmt.Sprintf("the action of operation %q must be receive or send", name),
+				"write action: receive for what the service consumes")
+		}
+		input := contract.Route{Position: field.Value.Position()}
+		if node.Get("channel") == nil {
+			l.fail(field.Key, fmt.Sprintf("operation %q has no channel", name), "add channel: {$ref: '#/channels/NAME'}")
+		} else if c := l.channelAt(node.Get("channel")); c != nil {
+			input.Channel, input.Messages = l.addressed(c), l.allowedOn(c, node.Get("messages"))
+		}
+		if action.Scalar() == "send" {
+			l.addSend(name, input, node)
+		} else {
+			l.addOperation(name, input, node, "operations", name)
+		}
+	}
+}
+
+func (l *loader) readOperations2() {
+	for _, field := range l.object(l.root.Get("channels"), "channels").Entries() {
+		c := l.byName[field.Key.Text]
+		item := l.object(c.entry, "a channel")
+		l.checkKeys(item, channelKeys2)
+		for _, action := range []string{"publish", "subscribe"} {
+			written := l.object(item.Get(action), "an operation")
+			if written == nil {
+				continue
+			}
+			l.use(c)
+			node := l.withTraits(written)
+			l.checkKeys(node, operationKeys2)
+			if l.inOverlay(written) && node.Get("message") == nil {
+				l.fail(written, fmt.Sprintf("the document has no %s on channel %q for the overlay to change", action, c.Name),
+					l.suggest(c.Name, l.written.Get("channels").Keys(), "use the keys of the document, or give a new operation a message"))
+			}
+			input := contract.Route{Channel: l.addressed(c), Messages: l.readOffers(l.offers2(node.Get("message"))), Position: written.Position()}
+			if name := cmp.Or(node.Get("operationId").Scalar(), c.Name); action == "subscribe" {
+				l.addSend(name, input, node)
+			} else {
+				l.addOperation(unique(name, l.operationNames), input, node, "channels", c.Name, action)
+			}
+		}
+	}
+}
+
+func (l *loader) addSend(name string, route contract.Route, node *tree.Node) {
+	remedy := "move it to the receive operation whose failures it describes"
+	if l.version2 {
+		remedy = "move it to publish, which in AsyncAPI 2 is what the service receives; some generators reverse the two"
+	}
+	for _, holder := range []*tree.Node{node, l.followAll(node.Get("reply")).target} {
+		for _, field := range holder.Entries() {
+			if among(policyKeys, field.Key.Text) {
+				l.fail(field.Key, field.Key.Text+" cannot stand in an operation that sends", remedy)
+			}
+		}
+	}
+	l.contract.Sends = append(l.contract.Sends, contract.Send{Name: name, Route: route})
+}
+
+func (l *loader) addOperation(name string, input contract.Route, node *tree.Node, pointer ...string) {
+	if len(input.Messages) == 0 {
+		input.Messages = []*contract.Message{{Name: "message", ContentType: l.root.Get("defaultContentType").Scalar(), Position: input.Position}}
+	}
+	operation := &contract.Operation{Name: name, Input: input, Position: input.Position, Pointer: pointer}
+	operation.Reply = l.reply(name, node.Get("reply"))
+	extension := l.conform(node.Get(extensionKey), "contractTest")
+	operation.Retry = l.retry(l.spelledOnce(node, retryKeys), extension)
+	operation.DeadLetter = l.deadLetter(l.spelledOnce(node, deadLetterKeys).Value)
+	l.checkRoutesDiffer(operation)
+	l.readExtension(operation, extension)
+	l.contract.Operations = append(l.contract.Operations, operation)
+}
+
+func (l *loader) reply(operation string, written *tree.Node) *contract.Reply {
+	node := l.object(written, "reply")
+	if node == nil {
+		return nil
+	}
+	l.checkKeys(node, replyKeys)
+	reply := &contract.Reply{Route: contract.Route{Position: written.Position()}}
+	if address := l.object(node.Get("address"), "a reply's address"); address != nil {
+		reply.AddressAt = l.standardLocation(address, "the reply's address")
+	}
+	var c *channel
+	if node.Get("channel") != nil {
+		if c = l.channelAt(node.Get("channel")); c == nil {
+			return reply
+		}
+		reply.Channel = c.Channel
+	}
+	switch {
+	case reply.AddressAt != nil && reply.Channel.Address == "":
+		reply.Channel.Address = topicSafe("contract-test.replies." + operation)
+		l.contract.Channels = append(l.contract.Channels, reply.Channel)
+	case c != nil:
+		reply.Channel = l.addressed(c)
+	default:
+		l.warn(written, "the reply has neither a channel nor an address, so it is not checked", "add channel: {$ref: '#/channels/NAME'}")
+		return nil
+	}
+	reply.Messages = l.allowedOn(c, node.Get("messages"))
+	return reply
+}
