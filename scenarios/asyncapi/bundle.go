@@ -22,19 +22,19 @@ const (
 		"minLength maxLength minItems maxItems uniqueItems minProperties maxProperties " +
 		"dependentRequired minContains maxContains $dynamicRef $recursiveRef"
 	checkingKeywords = constraintKeywords + " " + schemaMapKeywords + " " + schemaListKeywords + " " + schemaKeywords
-	keptAnnotations  = "default readOnly writeOnly contentEncoding contentMediaType"
+	keptAnnotations  = "default example discriminator readOnly writeOnly contentEncoding contentMediaType"
 )
 
 // bundler makes JSON Schemas self-contained. Each schema that is referred to is written once, under
 // a name that is the same in every bundle, so that a bundle only joins texts.
 type bundler struct {
-	definitions     map[schemaKey]*definition
+	definitions     map[*tree.Node]*definition
 	definitionNames map[string]int
 	bundled         int
 }
 
 type definition struct {
-	schemaKey
+	node *tree.Node
 	name string
 	// scope is the nearest schema that has definitions of its own, which "#/definitions/x" may mean.
 	scope  *tree.Node
@@ -43,24 +43,36 @@ type definition struct {
 	faulty bool
 }
 
-func (l *loader) define(key schemaKey, name string, scope *tree.Node) *definition {
-	if l.definitions[key] == nil {
-		name = topicSafe(cmp.Or(name, "schema"))
-		if l.definitionNames[name]++; l.definitionNames[name] > 1 {
-			name = fmt.Sprintf("%s:%d", name, l.definitionNames[name])
-		}
-		l.definitions[key] = &definition{schemaKey: key, name: name, scope: scope}
+func (l *loader) define(node, scope *tree.Node) *definition {
+	if l.definitions[node] == nil {
+		l.definitions[node] = &definition{node: node, scope: scope}
 	}
-	return l.definitions[key]
+	return l.definitions[node]
+}
+
+// nameOf keeps the document's own name where it can, since a discriminator's values are such names.
+func (l *loader) nameOf(d *definition, name string) string {
+	if d.name == "" {
+		d.name = strings.Map(func(r rune) rune {
+			if r <= ' ' || r >= '~' || strings.ContainsRune(`/%#?:"\`, r) {
+				return '-'
+			}
+			return r
+		}, cmp.Or(name, "schema"))
+		if l.definitionNames[d.name]++; l.definitionNames[d.name] > 1 {
+			d.name = fmt.Sprintf("%s:%d", d.name, l.definitionNames[d.name])
+		}
+	}
+	return d.name
 }
 
 // bundle is empty if a part of the schema is at fault.
-func (l *loader) bundle(key schemaKey) string {
+func (l *loader) bundle(node *tree.Node) string {
 	if l.bundled > maxBundled {
 		l.fail(l.root, fmt.Sprintf("the schemas, each with all that it refers to, come to more than %d MiB", maxBundled>>20), "split the document")
 		return ""
 	}
-	root := l.define(key, "", key.node)
+	root := l.define(node, node)
 	l.writeDefinition(root)
 	needed, seen, faulty := slices.Clone(root.needs), map[*definition]bool{}, root.faulty
 	var out []byte
@@ -96,7 +108,7 @@ func (l *loader) writeDefinition(d *definition) {
 }
 
 // subschema follows a reference to a JSON Schema, through messages and schemaFormat wrappers.
-func (l *loader) subschema(written *tree.Node, format contract.SchemaFormat, scope *tree.Node) schemaKey {
+func (l *loader) subschema(written, scope *tree.Node) *tree.Node {
 	node := written
 	for range maxHops {
 		switch ref := node.Reference(); {
@@ -104,19 +116,19 @@ func (l *loader) subschema(written *tree.Node, format contract.SchemaFormat, sco
 			l.warnBesideSchemaReference(node)
 			node = l.followInScope(node, scope)
 		case isMultiFormat(node):
-			if format = formatNamed(node.Get("schemaFormat").Scalar()); format != contract.JSONSchema && format != openAPI {
+			if formatNamed(node.Get("schemaFormat").Scalar()) != contract.JSONSchema {
 				l.warn(written, "a JSON Schema refers to a schema in another format, so this part is not checked", "use one format for the whole payload")
-				return schemaKey{}
+				return nil
 			}
 			node = node.Get("schema")
 		case node != written && node.Get("payload") != nil && node.Get("type") == nil && node.Get("properties") == nil:
 			node = node.Get("payload")
 		default:
-			return schemaKey{node, format}
+			return node
 		}
 	}
 	l.reportProblems(circular(cmp.Or(written.Reference(), written)).problems)
-	return schemaKey{}
+	return nil
 }
 
 // followInScope also reads a reference in a schema that was pasted in from a file of its own.
@@ -152,14 +164,14 @@ func (w *schemaWriter) writeSchema(node, scope *tree.Node) {
 	}
 	switch {
 	case node.Reference() != nil || isMultiFormat(node):
-		target := w.subschema(node, w.format, scope)
-		if target.node == nil {
+		target := w.subschema(node, scope)
+		if target == nil {
 			w.out = append(w.out, "{}"...)
 			return
 		}
-		needed := w.define(target, referredName(node), scope)
+		needed := w.define(target, scope)
 		w.needs = append(w.needs, needed)
-		w.out = fmt.Appendf(w.out, `{"$ref":"#/definitions/%s"}`, needed.name)
+		w.out = fmt.Appendf(w.out, `{"$ref":"#/definitions/%s"}`, w.nameOf(needed, referredName(node)))
 	case node.Is(tree.Bool):
 		w.out = node.AppendJSON(w.out)
 	case node.Is(tree.Map):
@@ -209,26 +221,17 @@ func (w *schemaWriter) writeKeyword(schema *tree.Node, field tree.Field, scope *
 	}
 }
 
-// writeData writes a keyword that holds no schema, in the spelling of draft 7.
+// writeData writes a keyword that holds no schema.
 func (w *schemaWriter) writeData(schema, keyword, value *tree.Node) {
 	key := keyword.Text
 	switch {
 	case key == "type":
 		w.writeType(schema, value)
-	case key == "minimum" && schema.Get("exclusiveMinimum").True():
-		w.out = value.AppendJSON(tree.AppendKey(w.out, "exclusiveMinimum"))
-	case key == "maximum" && schema.Get("exclusiveMaximum").True():
-		w.out = value.AppendJSON(tree.AppendKey(w.out, "exclusiveMaximum"))
-	case strings.HasPrefix(key, "exclusiveM") && value.Is(tree.Bool):
 	case key == "required" && value.Is(tree.Bool):
 		w.warn(keyword, "required must list names, so this is not checked", "list the field under required in the schema of its object")
-	case key == "example" && schema.Get("examples") == nil:
-		w.out = append(value.AppendJSON(append(tree.AppendKey(w.out, "examples"), '[')), ']')
 	case key == "examples" && value.Is(tree.List), among(constraintKeywords, key), among(keptAnnotations, key):
 		w.out = value.AppendJSON(tree.AppendKey(w.out, key))
-	case key == "nullable" && value.True() && w.format != openAPI:
-		w.warn(keyword, "nullable means nothing in this schemaFormat, so null is not allowed", "add 'null' to type, as in type: [string, 'null']")
-	case among("description title examples example nullable", key) || strings.HasPrefix(key, "x-"):
+	case among("description title examples nullable", key) || strings.HasPrefix(key, "x-"):
 	default:
 		if meant := closest(key, strings.Fields(checkingKeywords)); meant != "" && len(key) > 3 {
 			w.warn(keyword, fmt.Sprintf("%q is no keyword of JSON Schema, so it is not checked", key), didYouMean(meant))
@@ -252,7 +255,7 @@ func (w *schemaWriter) writeType(schema, value *tree.Node) {
 		}
 		types = append(types, name)
 	}
-	if w.format == openAPI && schema.Get("nullable").True() && !slices.Contains(types, "null") {
+	if schema.Get("nullable").True() && !slices.Contains(types, "null") {
 		types = append(types, "null")
 	}
 	if w.out = tree.AppendKey(w.out, "type"); len(types) == 1 {

@@ -10,9 +10,6 @@ import (
 	"example.com/contract-test/scenarios/payload"
 )
 
-// openAPI is JSON Schema with nullable. It is bundled into plain JSON Schema.
-const openAPI contract.SchemaFormat = "openapi"
-
 // registryPlaceholder starts a Specmatic reference into a schema registry.
 const registryPlaceholder = "<SCHEMA_REGISTRY_URL>"
 
@@ -26,10 +23,8 @@ func formatNamed(mediaType string) contract.SchemaFormat {
 	name, _, _ := strings.Cut(strings.ToLower(mediaType), ";")
 	name, _, _ = strings.Cut(strings.TrimSpace(name), "+")
 	switch name {
-	case "", "application/vnd.aai.asyncapi", "application/schema", "application/json", "application/yaml":
+	case "", "application/vnd.aai.asyncapi", "application/schema", "application/json", "application/yaml", "application/vnd.oai.openapi":
 		return contract.JSONSchema
-	case "application/vnd.oai.openapi":
-		return openAPI
 	case "application/vnd.apache.avro":
 		return contract.Avro
 	case "application/vnd.google.protobuf":
@@ -61,7 +56,7 @@ func (l *loader) schema(written, formatName *tree.Node) *contract.Schema {
 	if formatName == nil {
 		format = formatOfFile(written)
 	}
-	if !among("json-schema openapi avro protobuf", string(format)) {
+	if !among("json-schema avro protobuf", string(format)) {
 		l.warn(formatName, fmt.Sprintf("schemaFormat %q cannot be read, so this schema is not checked", formatName.Text),
 			"use JSON Schema, Avro or Protobuf")
 		return &contract.Schema{Format: format, Position: written.Position()}
@@ -93,18 +88,17 @@ func (l *loader) keySchema(written *tree.Node) *contract.Schema {
 
 func (l *loader) schemaIn(format contract.SchemaFormat, written *tree.Node) *contract.Schema {
 	schema := &contract.Schema{Format: format, Position: written.Position()}
-	if format == openAPI {
-		schema.Format = contract.JSONSchema
-	}
 	for node, hops := written, 0; node.Reference() != nil && hops < maxHops; node, hops = l.follow(node).target, hops+1 {
 		if registryPath, found := strings.CutPrefix(node.Reference().Text, registryPlaceholder); found {
 			schema.RegistryPath = registryPath
 			return schema
 		}
 	}
-	key := schemaKey{l.resolve(written), format}
-	if schema.Format == contract.JSONSchema {
-		key = l.subschema(written, format, nil)
+	key := schemaKey{format: format}
+	if format == contract.JSONSchema {
+		key.node = l.subschema(written, nil)
+	} else {
+		key.node = l.resolve(written)
 	}
 	if known := l.schemas[key]; known != nil || key.node == nil {
 		return known
@@ -116,7 +110,7 @@ func (l *loader) schemaIn(format contract.SchemaFormat, written *tree.Node) *con
 	case contract.Protobuf:
 		schema.Source, schema.Imports = l.protobufSource(key.node)
 	default:
-		schema.Source = l.bundle(key)
+		schema.Source = l.bundle(key.node)
 	}
 	if l.errors == before && schema.Source != "" {
 		l.check(schema)
@@ -131,6 +125,6 @@ func (l *loader) check(schema *contract.Schema) {
 		l.report(Error, schema.Position, "the schema cannot be used: "+err.Error(), "correct it, or a schema that it refers to")
 	}
 	for _, warning := range warnings {
-		l.report(Warning, schema.Position, warning, "say it with what is enforced, if the tests should check it")
+		l.report(Warning, schema.Position, "in this schema, "+warning, "say it with what is enforced, if the tests should check it")
 	}
 }

@@ -52,7 +52,7 @@ func Load(ctx context.Context, path string, options Options) (*contract.Contract
 		reporter:     reporter{seen: map[Diagnostic]bool{}},
 		files:        files{opened: map[string]opened{}, origins: map[*tree.File]*origin{}},
 		references:   references{followed: map[*tree.Node]followed{}},
-		bundler:      bundler{definitions: map[schemaKey]*definition{}, definitionNames: map[string]int{}},
+		bundler:      bundler{definitions: map[*tree.Node]*definition{}, definitionNames: map[string]int{}},
 		channelIndex: channelIndex{byNode: map[*tree.Node]*channel{}, byName: map[string]*channel{}},
 
 		ctx:      ctx,
