@@ -27,6 +27,8 @@ type cluster struct {
 	// changed tells of any news about a topic.
 	changed signal
 
+	silencePatience, failoverPatience time.Duration
+
 	mutex      sync.Mutex
 	nodes      map[int32]string
 	controller string
@@ -62,6 +64,7 @@ func partitionsOf(topics map[string]topic) (partitions []partition) {
 
 func newCluster(pool *pool, bootstrap []string) *cluster {
 	c := &cluster{pool: pool, bootstrap: bootstrap, topics: map[string]topic{}}
+	c.silencePatience, c.failoverPatience = silencePatience, failoverPatience
 	c.lookups.serve = c.serveLookups
 	c.endings.serve = c.serveEndings
 	return c
@@ -69,8 +72,7 @@ func newCluster(pool *pool, bootstrap []string) *cluster {
 
 // join makes first contact, and gives the newest version of each request that the cluster speaks.
 func (c *cluster) join(ctx context.Context) (versions map[int16]int16, err error) {
-	// A request for no topics would be sent as one for all of them.
-	if _, _, err := c.metadata(ctx, []string{"__consumer_offsets"}); err != nil {
+	if _, _, err := c.metadata(ctx, []string{}); err != nil {
 		return nil, c.pool.diagnose(ctx, err)
 	}
 	nodes := c.nodeAddresses()
@@ -151,7 +153,7 @@ func (c *cluster) nodeAddresses() []string {
 	return slices.Sorted(maps.Values(c.nodes))
 }
 
-// metadata asks about the named topics, or about all if there are no names, and notes the nodes.
+// metadata asks about the named topics, or about all if names is nil, and notes the nodes.
 func (c *cluster) metadata(ctx context.Context, names []string) ([]*sarama.TopicMetadata, map[int32]string, error) {
 	response, informant, err := askAny(ctx, c.candidates(), func(ctx context.Context, address string) (*sarama.MetadataResponse, error) {
 		request := &sarama.MetadataRequest{Version: 10, Topics: names, AllowAutoTopicCreation: false}
@@ -193,10 +195,7 @@ func (c *cluster) lookUp(ctx context.Context, names []string) (map[string]topic,
 }
 
 func (c *cluster) serveLookups(calls [][]string) []outcome[map[string]topic] {
-	names := distinct(slices.Concat(calls...))
-	if len(names) == 0 {
-		names = []string{"__consumer_offsets"}
-	}
+	names := append([]string{}, distinct(slices.Concat(calls...))...)
 	described, nodes, err := c.metadata(c.pool.life, names)
 	topics := make(map[string]topic, len(described))
 	c.mutex.Lock()
@@ -233,6 +232,16 @@ func (c *cluster) known(name string) topic {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.topics[name]
+}
+
+func (c *cluster) namesByID() map[sarama.Uuid]string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	names := make(map[sarama.Uuid]string, len(c.topics))
+	for name, topic := range c.topics {
+		names[topic.id] = name
+	}
+	return names
 }
 
 func (c *cluster) leader(of partition) (string, error) {

@@ -13,8 +13,7 @@ import (
 	"example.com/contract-test/brokers"
 )
 
-// Tests shorten these.
-var (
+const (
 	// silencePatience is how long a cluster may give no answer at all before it counts as lost.
 	silencePatience = 5 * time.Second
 	// failoverPatience is how long a cluster that still answers may take to find a new leader.
@@ -81,14 +80,14 @@ func (c *cluster) persist(ctx context.Context, attempt func() error) error {
 func (c *cluster) outOfPatience(began time.Time, cause error) error {
 	waited := time.Since(began)
 	switch {
-	case min(waited, time.Since(*c.pool.answered.Load())) >= silencePatience:
+	case min(waited, time.Since(*c.pool.answered.Load())) >= c.silencePatience:
 		return refuse("lost the Kafka broker (%w); check that it is still running, then run again", cause)
-	case waited < failoverPatience:
+	case waited < c.failoverPatience:
 		return nil
 	case errors.As(cause, new(*nodeError)):
 		return refuse("a Kafka node is unreachable at its advertised address (%w); check the node and its advertised.listeners", cause)
 	}
-	return refuse("the Kafka cluster did not recover within %v (%w); check its health, then run again", failoverPatience, cause)
+	return refuse("the Kafka cluster did not recover within %v (%w); check its health, then run again", c.failoverPatience, cause)
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

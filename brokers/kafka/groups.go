@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -172,8 +173,9 @@ func (g *groups) list() error {
 			mutex.Lock()
 			defer mutex.Unlock()
 			for name, protocol := range response.Groups {
-				if data := response.GroupsData[name]; protocol == "consumer" {
-					listed[name] = listing{node, data.GroupState, strings.EqualFold(data.GroupType, "consumer")}
+				data := response.GroupsData[name]
+				if modern := strings.EqualFold(data.GroupType, "consumer"); modern || protocol == "consumer" {
+					listed[name] = listing{node, data.GroupState, modern}
 				}
 			}
 			return nil
@@ -238,6 +240,8 @@ func (g *groups) describeModern(coordinator string, names []string, begin beginG
 	if err != nil {
 		return err
 	}
+	// The embedded broker gives an assigned topic by its id alone.
+	topicNames := g.cluster.namesByID()
 	for _, description := range response.Groups {
 		group, err := begin(description.GroupID, description.GroupState, len(description.Members), description.ErrorCode)
 		if err != nil {
@@ -248,7 +252,7 @@ func (g *groups) describeModern(coordinator string, names []string, begin beginG
 				group.add(topic, member.MemberID, nil)
 			}
 			for _, held := range member.Assignment.TopicPartitions {
-				group.add(held.TopicName, member.MemberID, held.Partitions)
+				group.add(cmp.Or(held.TopicName, topicNames[held.TopicID]), member.MemberID, held.Partitions)
 			}
 		}
 	}

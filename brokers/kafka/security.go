@@ -43,7 +43,7 @@ type Security struct {
 // Secrets lists the values that must appear in no output.
 func (s Security) Secrets() []string {
 	var secrets []string
-	for _, secret := range []string{s.Password, s.Token, s.KeyPassword, s.TrustStore.Password, s.KeyStore.Password} {
+	for _, secret := range []string{s.Password, s.Token, s.KeyPassword, s.TrustStore.Password, s.KeyStore.Password, s.KeyStore.PEM} {
 		if secret != "" {
 			secrets = append(secrets, secret)
 		}
@@ -58,6 +58,10 @@ func (s Security) Format(to fmt.State, _ rune) {
 
 func (s Security) usesTLS() bool {
 	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != "" || s.TrustStore.given() || s.KeyStore.given()
+}
+
+func mechanisms() []string {
+	return []string{sarama.SASLTypePlaintext, sarama.SASLTypeSCRAMSHA256, sarama.SASLTypeSCRAMSHA512, sarama.SASLTypeOAuth}
 }
 
 // credentials is a Security that has been checked, with its files read.
@@ -103,7 +107,7 @@ func (s Security) load() (*credentials, error) {
 			}})
 		}
 	default:
-		return nil, fmt.Errorf("the SASL mechanism %q is not supported; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER", s.Mechanism)
+		return nil, fmt.Errorf("the SASL mechanism %q is not supported; use one of %s", s.Mechanism, strings.Join(mechanisms(), ", "))
 	}
 	return c, nil
 }

@@ -1,0 +1,68 @@
+package brokertest
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2" //nolint:revive // this package is test code
+	. "github.com/onsi/gomega"    //nolint:revive // this package is test code
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// UniqueName gives a name for a channel or a group that every kind of broker accepts.
+func UniqueName() string { return "brokertest-" + strings.ToLower(rand.Text()[:12]) }
+
+// Observer is a watch that keeps what it receives, and claims all of it.
+type Observer struct {
+	brokers.Watch
+	addresses []string
+	mutex     sync.Mutex
+	records   []brokers.Record
+}
+
+// Observe watches the channels until the spec ends.
+func Observe(ctx context.Context, broker brokers.Broker, channels ...contract.Channel) *Observer {
+	GinkgoHelper()
+	o := &Observer{}
+	for _, channel := range channels {
+		o.addresses = append(o.addresses, channel.Address)
+	}
+	var err error
+	o.Watch, err = broker.Watch(ctx, channels, func(record brokers.Record) bool {
+		o.mutex.Lock()
+		defer o.mutex.Unlock()
+		o.records = append(o.records, record)
+		return true
+	})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { _ = o.Close() })
+	return o
+}
+
+// SoFar gives what has been received, without asking the broker.
+func (o *Observer) SoFar() []brokers.Record {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return slices.Clone(o.records)
+}
+
+// Records reads every channel to its end, and gives all that has been received.
+func (o *Observer) Records(ctx context.Context) ([]brokers.Record, error) {
+	err := o.ReadToEnd(ctx, o.addresses)
+	return o.SoFar(), err
+}
+
+// Payloads is Records, cut down to the payloads.
+func (o *Observer) Payloads(ctx context.Context) ([]string, error) {
+	records, err := o.Records(ctx)
+	payloads := make([]string, len(records))
+	for i, record := range records {
+		payloads[i] = string(record.Payload)
+	}
+	return payloads, err
+}
