@@ -13,21 +13,16 @@ import (
 // Check reports what makes a schema unusable, and warns of what in it is not enforced.
 // A format that cannot be read is neither: For reports it.
 func Check(schema *contract.Schema) (warnings []string, err error) {
-	if schema == nil || isUnfetched(schema) {
+	codec, err := For(&contract.Message{Payload: schema})
+	if errors.Is(err, ErrUnreadable) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	if schema.Format == contract.JSONSchema {
-		compiled, err := CompileJSONSchema(schema.Source)
-		if err != nil {
-			return nil, err
-		}
-		return compiled.warnings, nil
-	}
-	if _, err = For(&contract.Message{Payload: schema}); errors.Is(err, ErrUnreadable) {
-		return nil, nil
-	}
-	return nil, err
+	return codec.(interface{ unenforced() []string }).unenforced(), nil
 }
+
+func (s *JSONSchema) unenforced() []string { return s.warnings }
 
 func isUnfetched(schema *contract.Schema) bool {
 	return schema.Source == "" && schema.RegistryPath != ""
@@ -35,6 +30,15 @@ func isUnfetched(schema *contract.Schema) bool {
 
 // For gives the codec of a message's payload. The error wraps ErrUnreadable if there is none.
 func For(message *contract.Message) (Codec, error) {
+	// The content type is not asked about these: it is often the document's default, meant for others.
+	if schema := message.Payload; schema != nil && !isUnfetched(schema) {
+		switch schema.Format {
+		case contract.Avro:
+			return asCodec(compileAvro(schema.Source))
+		case contract.Protobuf:
+			return asCodec(compileProtobuf(schema))
+		}
+	}
 	schema, err := jsonSchemaOf(message.Payload)
 	if err != nil {
 		return nil, err
@@ -47,6 +51,14 @@ func For(message *contract.Message) (Codec, error) {
 		return jsonCodec{schema}, nil
 	}
 	return nil, fmt.Errorf("%w: content type %q", ErrUnreadable, message.ContentType)
+}
+
+// asCodec keeps a nil pointer from becoming a Codec that is not nil.
+func asCodec[C Codec](codec C, err error) (Codec, error) {
+	if err != nil {
+		return nil, err
+	}
+	return codec, nil
 }
 
 // jsonSchemaOf gives a schema that allows anything for nil.

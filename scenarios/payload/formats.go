@@ -44,12 +44,16 @@ func formatNamed(name string) (stringFormat, bool) {
 		f = stringFormat{"an IPv4 address", address(netip.Addr.Is4), numbered("192.0.2.%d")}
 	case "ipv6":
 		f = stringFormat{"an IPv6 address", address(netip.Addr.Is6), numbered("2001:db8::%d")}
-	case "uri", "iri":
-		f = stringFormat{"an absolute URI", library(gojsonschema.URIFormatChecker{}), sampleURI}
-	case "uri-reference", "iri-reference":
-		f = stringFormat{"a URI reference", library(gojsonschema.URIReferenceFormatChecker{}), sampleURI}
+	case "uri":
+		f = stringFormat{"an absolute URI", escaped(library(gojsonschema.URIFormatChecker{})), sampleURI}
+	case "uri-reference":
+		f = stringFormat{"a URI reference", escaped(library(gojsonschema.URIReferenceFormatChecker{})), sampleURI}
+	case "iri":
+		f = stringFormat{"an absolute IRI", library(gojsonschema.URIFormatChecker{}), sampleURI}
+	case "iri-reference":
+		f = stringFormat{"an IRI reference", library(gojsonschema.URIReferenceFormatChecker{}), sampleURI}
 	case "uri-template":
-		f = stringFormat{"a URI template", library(gojsonschema.URITemplateFormatChecker{}), sampleURI}
+		f = stringFormat{"a URI template", matching(`^([^{} ]|\{[+#./;?&]?[\w%][\w%.,:*]*\})*$`), sampleURI}
 	case "json-pointer":
 		f = stringFormat{"a JSON Pointer", library(gojsonschema.JSONPointerFormatChecker{}), numbered("/items/%d")}
 	case "relative-json-pointer":
@@ -61,7 +65,9 @@ func formatNamed(name string) (stringFormat, bool) {
 	case "idn-hostname":
 		f.sample = numbered("host%d.example.com")
 	case "byte", "base64":
-		f.sample = func(random *rand.Rand) string { return base64.StdEncoding.EncodeToString([]byte(word(random, 6))) }
+		f.sample = sampleBase64
+	case bytesFormat:
+		f = stringFormat{"bytes in base64", isBase64, sampleBase64}
 	case "int32", "int64", "uint32", "uint64", "decimal", "number", "double", "float":
 		f.sample = numbered("%d")
 	}
@@ -75,6 +81,11 @@ func matching(source string) stringCheck {
 		compiled, err := pattern.Compile(source)
 		return err == nil && compiled.Matches(text)
 	}
+}
+
+// escaped also refuses the characters that a URI holds only with a percent sign.
+func escaped(accepts stringCheck) stringCheck {
+	return func(text string) bool { return matching(`^[\w\-.~:/?#\[\]@!$&'()*+,;=%]*$`)(text) && accepts(text) }
 }
 
 func isDate(text string) bool {
@@ -122,6 +133,15 @@ func sampleTime(random *rand.Rand) time.Time {
 
 func moment(layout string) func(*rand.Rand) string {
 	return func(random *rand.Rand) string { return sampleTime(random).Format(layout) }
+}
+
+func isBase64(text string) bool {
+	_, err := base64.StdEncoding.DecodeString(text)
+	return err == nil
+}
+
+func sampleBase64(random *rand.Rand) string {
+	return base64.StdEncoding.EncodeToString([]byte(word(random, 6)))
 }
 
 func sampleURI(random *rand.Rand) string { return "https://example.com/" + word(random, 6) }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 
 	"example.com/contract-test/scenarios/contract"
 )
@@ -93,7 +92,7 @@ func (g *generator) value(nodes []*node, path []string, taken []any, recursive b
 		if g.steps++; g.steps > g.limit {
 			return nil, errTooMuchWork
 		}
-		a := attempt{g.choose(base, number, firstBranch), path, number, recursive}
+		a := attempt{g.choose(base, number, firstBranch, recursive), path, number, recursive}
 		if value, found := g.stated(a, fits); found {
 			return value, nil
 		}
@@ -123,14 +122,19 @@ func (g *generator) whyNot(nodes []*node, path []string, value any) error {
 }
 
 // choose settles every oneOf, anyOf, if and dependency. The first choice goes through its branches
-// in turn, so that none is missed.
-func (g *generator) choose(s shape, number, firstBranch int) shape {
+// in turn, so that none is missed. Null comes last, except to end a recursion.
+func (g *generator) choose(s shape, number, firstBranch int, recursive bool) shape {
 	turn := firstBranch + number
 	for i := 0; i < len(s); i++ {
 		n := s[i]
 		for _, branches := range [][]*node{n.oneOf, n.anyOf} {
-			if number < triesPerValue/2 {
-				branches = withoutNull(branches)
+			if null := slices.IndexFunc(branches, isNull); null >= 0 && recursive && number == 0 {
+				branches = branches[null : null+1]
+			} else if number < triesPerValue/2 {
+				branches = slices.DeleteFunc(slices.Clone(branches), isNull)
+				if n.firstBranchIsUsual {
+					branches = branches[:min(1, len(branches))]
+				}
 			}
 			if len(branches) > 0 {
 				s = s.with(branches[turn%len(branches)])
@@ -151,9 +155,7 @@ func (g *generator) choose(s shape, number, firstBranch int) shape {
 	return s
 }
 
-func withoutNull(branches []*node) []*node {
-	return slices.DeleteFunc(slices.Clone(branches), func(n *node) bool { return slices.Equal(n.types, []string{"null"}) })
-}
+func isNull(n *node) bool { return slices.Equal(n.types, []string{"null"}) }
 
 // stated gives a value that the schema itself holds: an example, a default, or one of an enum.
 func (g *generator) stated(a attempt, fits func(any) bool) (any, bool) {
@@ -190,15 +192,8 @@ func (g *generator) stated(a attempt, fits func(any) bool) (any, bool) {
 func (s shape) types() []string {
 	var implied []string
 	for _, n := range s {
-		switch {
-		case len(n.properties)+len(n.required)+len(n.patternProperties) > 0 || n.additionalProperties != nil:
-			implied = append(implied, "object")
-		case n.items != nil || n.prefixItems != nil || n.contains != nil:
-			implied = append(implied, "array")
-		case len(n.limits) > 0:
-			implied = append(implied, "number")
-		case n.pattern != nil || n.format != "":
-			implied = append(implied, "string")
+		if name := n.impliedType(); name != "" {
+			implied = append(implied, name)
 		}
 	}
 	var types []string
@@ -235,138 +230,4 @@ func (g *generator) build(a attempt) (any, error) {
 		return g.random.IntN(2) == 0, nil
 	}
 	return nil, nil
-}
-
-// wantsOptional says whether to add something that the schema does not require.
-func (g *generator) wantsOptional(a attempt) bool {
-	if a.recursive || g.steps > richSteps || len(a.path) > richDepth || (g.onlyRequired && len(a.path) == 0) {
-		return false
-	}
-	return a.number == 0 || (a.number > 1 && g.random.IntN(2) == 0)
-}
-
-func (g *generator) optional(nodes []*node, path []string, taken []any) (any, bool) {
-	limit := g.limit
-	g.limit = min(limit, g.steps+optionalSteps)
-	defer func() { g.limit = limit }()
-	value, err := g.value(nodes, path, taken, false)
-	return value, err == nil
-}
-
-func (g *generator) object(a attempt) (any, error) {
-	least, most := a.span("Properties")
-	if least > mostItems {
-		return nil, obstaclef(a.path, "minProperties is above the generator's limit of %d", mostItems)
-	}
-	object := map[string]any{}
-	for _, name := range a.required() {
-		value, err := g.value(a.property(name), below(a.path, name), nil, a.recursive)
-		if err != nil {
-			return nil, err
-		}
-		object[name] = value
-	}
-	add := func(name string) {
-		if _, present := object[name]; !present {
-			if value, ok := g.optional(a.property(name), below(a.path, name), nil); ok {
-				object[name] = value
-			}
-		}
-	}
-	declared := a.declared()
-	for _, name := range declared {
-		if len(object) < least || (len(object) < most && g.wantsOptional(a)) {
-			add(name)
-		}
-	}
-	isMap := len(declared) == 0 && slices.ContainsFunc(a.shape, func(n *node) bool {
-		return n.additionalProperties != nil || n.patternProperties != nil
-	})
-	if isMap && most > 0 && g.wantsOptional(a) {
-		least = max(least, 1)
-	}
-	for tries := 2*least + 2; len(object) < least && tries > 0; tries-- {
-		add(g.propertyName(a, anys(sortedKeys(object))))
-	}
-	g.tagWithOwnName(a, object)
-	return object, nil
-}
-
-func (g *generator) propertyName(a attempt, taken []any) string {
-	for _, n := range a.shape {
-		if n.propertyNames != nil {
-			if name, ok := g.optional([]*node{n.propertyNames}, below(a.path, ""), taken); ok && typeOf(name) == "string" {
-				return name.(string)
-			}
-		}
-		if len(n.patternProperties) > 0 {
-			names := &node{types: []string{"string"}, pattern: n.patternProperties[g.random.IntN(len(n.patternProperties))].pattern}
-			if name, err := g.text(attempt{shape: shape{names}, number: len(taken)}); err == nil {
-				return name.(string)
-			}
-		}
-	}
-	return word(g.random, 6)
-}
-
-// tagWithOwnName fills the discriminator that a schema inherits with that schema's name, unless
-// the property says itself what it holds.
-func (g *generator) tagWithOwnName(a attempt, object map[string]any) {
-	named := slices.IndexFunc(a.shape, func(n *node) bool { return n.name != "" })
-	for _, n := range a.shape {
-		if n.discriminator == "" || named < 0 {
-			continue
-		}
-		property := a.property(n.discriminator)
-		isStated := slices.ContainsFunc(shapeOf(property...), func(n *node) bool { return hasEnum(n) || len(n.hints) > 0 })
-		if tag := n.tagsOf(a.shape[named].name)[0]; !isStated && g.validator.accepts(tag, property...) {
-			object[n.discriminator] = tag
-		}
-	}
-}
-
-func (g *generator) array(a attempt) (any, error) {
-	least, most := a.span("Items")
-	if least > mostItems {
-		return nil, obstaclef(a.path, "minItems is above the generator's limit of %d", mostItems)
-	}
-	var contained []*node
-	unique, wanted := false, 1
-	for _, n := range a.shape {
-		if n.contains != nil {
-			contained = append(contained, n.contains)
-		}
-		unique, wanted = unique || n.uniqueItems, max(wanted, len(n.prefixItems))
-	}
-	// What must be contained comes first, or at later attempts after the tuple.
-	first := 0
-	if len(contained) > 0 {
-		first = a.number % 2 * wanted
-		least = max(least, first+len(contained))
-	}
-	items := []any{}
-	for i := 0; i < least || (i < min(wanted, most) && g.wantsOptional(a)); i++ {
-		nodes, path := a.item(i), below(a.path, strconv.Itoa(i))
-		if i >= first && i < first+len(contained) {
-			nodes = append(nodes, contained[i-first])
-		}
-		var taken []any
-		if unique {
-			taken = items
-		}
-		if i >= least {
-			item, ok := g.optional(nodes, path, taken)
-			if !ok {
-				break
-			}
-			items = append(items, item)
-			continue
-		}
-		item, err := g.value(nodes, path, taken, a.recursive)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
 }

@@ -1,7 +1,6 @@
 package payload_test
 
 import (
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
@@ -61,7 +60,7 @@ var _ = Describe("Generate", func() {
 				value, err := schema.Generate(seeded(seed))
 				Expect(err).NotTo(HaveOccurred(), "seed %d", seed)
 				Expect(schema.Validate(value)).To(BeEmpty())
-				Expect(schema.Generate(seeded(seed))).To(Satisfy(func(again any) bool { return payload.Equal(again, value) }))
+				Expect(schema.Generate(seeded(seed))).To(equalTo(value))
 				for _, broken := range schema.Break(value) {
 					Expect(schema.Validate(broken.Value)).NotTo(BeEmpty(), broken.Defect)
 				}

@@ -2,7 +2,6 @@ package payload
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -61,15 +60,10 @@ func (h *Headers) Validate(wire map[string][]byte) []Violation {
 	return h.ValidateValues(values)
 }
 
-// typed gives the first reading of data that the header's schema accepts, or else the one whose
-// violation says most.
+// typed gives the first reading of data that the header's schema accepts, or else the last of a
+// type that it mentions, or else text.
 func (h *Headers) typed(name string, data []byte) any {
-	schemas := h.possible.property(name)
 	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	if len(schemas) == 0 {
-		return text
-	}
-	possible := shapeOf(schemas...).withBranches()
 	readings := []any{text}
 	if value, err := ParseJSON(data); err == nil && typeOf(value) != "string" && (isPrintable(data) || typeOf(value) != "number") {
 		readings = append(readings, value)
@@ -78,23 +72,26 @@ func (h *Headers) typed(name string, data []byte) any {
 	} else if data == nil {
 		readings = append(readings, nil)
 	}
+	schemas := h.possible.property(name)
+	possible := shapeOf(schemas...).withBranches()
+	var closest any = text
 	for _, reading := range readings {
-		if slices.ContainsFunc(schemas, func(n *node) bool { return possible.constrains(n) && h.schema.validator().accepts(reading, n) }) {
-			return reading
+		if possible.mentions(typeOf(reading)) {
+			if closest = reading; h.schema.validator().accepts(reading, schemas...) {
+				break
+			}
 		}
 	}
-	last := readings[len(readings)-1]
-	if _, isNumber := last.(json.Number); possible.states(typeOf(last)) || (isNumber && possible.states("integer")) {
-		return last
-	}
-	return text
+	return closest
 }
 
-// constrains says whether n has a say in the type: beside a schema that states one, a bare
-// description accepts any reading.
-func (s shape) constrains(n *node) bool {
-	isTyped := func(n *node) bool { return n.types != nil || hasEnum(n) }
-	return slices.ContainsFunc(shapeOf(n).withBranches(), isTyped) || !slices.ContainsFunc(s, isTyped)
+// mentions says whether any of the schemas is about values of a type, as typeOf names it.
+func (s shape) mentions(name string) bool {
+	isListed := func(n *node) bool {
+		return slices.ContainsFunc(slices.Concat(n.enums...), func(value any) bool { return typeOf(value) == name })
+	}
+	return s.states(name) || (name == "number" && s.states("integer")) || slices.ContainsFunc(s, isListed) ||
+		slices.ContainsFunc(s, func(n *node) bool { return n.types == nil && n.impliedType() == name })
 }
 
 // HeaderBytes gives a string as it is, and any other value as JSON.

@@ -11,7 +11,9 @@ import (
 type node struct {
 	// at is where the schema stands in its source, and name what references call it.
 	at, name string
-	never    bool
+	// never allows no value, and refusal then says what is expected instead.
+	never   bool
+	refusal string
 
 	types    []string
 	nullable bool
@@ -36,10 +38,14 @@ type node struct {
 	propertyNames        *node
 	required             []string
 	dependencies         map[string]*node
+	// filled holds the optional properties that decoding fills in, and so are always generated.
+	filled []string
 
 	// allOf also holds the target of $ref.
 	allOf, anyOf, oneOf        []*node
 	not, when, then, otherwise *node
+	// firstBranchIsUsual keeps the generator from the other spellings of a value in anyOf.
+	firstBranchIsUsual bool
 	// discriminator is the property that names a branch, and mapping the names that stand for others.
 	discriminator string
 	mapping       map[string]string
@@ -57,6 +63,21 @@ func (n *node) inPlace() []*node {
 		all = append(all, n.dependencies[name])
 	}
 	return slices.DeleteFunc(all, func(n *node) bool { return n == nil })
+}
+
+// impliedType gives the type that n's keywords are about, if any.
+func (n *node) impliedType() string {
+	switch {
+	case len(n.properties)+len(n.required)+len(n.patternProperties) > 0 || n.additionalProperties != nil:
+		return "object"
+	case n.items != nil || n.prefixItems != nil || n.contains != nil:
+		return "array"
+	case len(n.limits) > 0:
+		return "number"
+	case n.pattern != nil || n.format != "":
+		return "string"
+	}
+	return ""
 }
 
 // shape is schemas that all apply to one value.

@@ -8,6 +8,7 @@ import (
 	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gcustom"
 )
 
 func TestPayload(t *testing.T) {
@@ -42,4 +43,15 @@ func described(violations []payload.Violation) []string {
 		lines = append(lines, contract.Pointer(v.Path)+": "+v.Expected+", got "+v.Observed)
 	}
 	return lines
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func equalTo(expected any) OmegaMatcher {
+	return gcustom.MakeMatcher(func(actual any) (bool, error) { return payload.Equal(actual, expected), nil }).
+		WithTemplate("Expected\n{{.FormattedActual}}\n{{.To}} equal\n{{format .Data 1}}", expected)
 }

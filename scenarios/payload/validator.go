@@ -1,6 +1,7 @@
 package payload
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"strconv"
@@ -74,15 +75,17 @@ func (v *validator) referAll(nodes []*node) []any {
 }
 
 // explained makes a failure of rule show as one error that leads to explain. The number of the
-// explainer travels as a const, which is the one keyword that is reported back for every type.
+// explainer travels as a const, which is the one keyword that is reported back for every type;
+// a value that is that very number meets its negative instead.
 func (v *validator) explained(rule any, explain explainer) any {
 	v.explainers = append(v.explainers, explain)
-	return keywords{"if": rule, "else": keywords{"not": true, "const": integer(len(v.explainers) - 1)}}
+	mark, negative := keywords{"const": integer(len(v.explainers))}, keywords{"const": integer(-len(v.explainers))}
+	return keywords{"if": rule, "else": keywords{"if": mark, "then": negative, "else": mark}}
 }
 
 func (v *validator) rewrite(n *node) any {
 	if n.never {
-		return false
+		return v.explained(false, expecting(cmp.Or(n.refusal, nothingHere)))
 	}
 	schema := keywords{}
 	if n.types != nil {

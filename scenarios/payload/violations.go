@@ -3,6 +3,7 @@ package payload
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,27 +36,33 @@ func (v *validator) violations(n *node, value any) []Violation {
 
 func (v *validator) explain(failure gojsonschema.ResultError, value any) []Violation {
 	details := failure.Details()
-	expect := func(format, detail string) []Violation { return expecting(fmt.Sprintf(format, details[detail]))(value) }
+	expect := func(format, detail string) []Violation {
+		limit := details[detail]
+		if number, ok := limit.(*big.Float); ok {
+			if limit = number.Text('f', -1); len(fmt.Sprint(limit)) > 24 {
+				limit = number.Text('g', 17)
+			}
+		}
+		return expecting(fmt.Sprintf(format, limit))(value)
+	}
 	switch failure.Type() {
-	case "number_all_of", "number_not", "condition_then", "condition_else":
+	case "number_all_of", "condition_then", "condition_else":
 		return nil // each comes with the errors that caused it
 	case "const":
 		number, _ := strconv.Atoi(fmt.Sprint(details["allowed"]))
-		return v.explainers[number](value)
+		return v.explainers[max(number, -number)-1](value)
 	case "required":
 		return []Violation{missing([]string{fmt.Sprint(details["property"])})}
 	case "invalid_type":
 		return expecting(describeTypes(strings.Split(strings.Trim(fmt.Sprint(details["expected"]), "[]"), ",")))(value)
-	case "false":
-		return expecting(nothingHere)(value)
 	case "number_gte":
-		return expect("at least %.20g", "min")
+		return expect("at least %v", "min")
 	case "number_gt":
-		return expect("more than %.20g", "min")
+		return expect("more than %v", "min")
 	case "number_lte":
-		return expect("at most %.20g", "max")
+		return expect("at most %v", "max")
 	case "number_lt":
-		return expect("less than %.20g", "max")
+		return expect("less than %v", "max")
 	case "multiple_of":
 		return expect("a multiple of %v", "multiple")
 	case "string_gte":

@@ -55,23 +55,18 @@ func (p *Pattern) Generate(random *rand.Rand, shortest, longest int) (string, bo
 // approximate drops lookaround and lowers large counts, so that Go's parser reads the rest.
 // What is generated from it is then tried against the real pattern.
 func approximate(source string) string {
-	var out strings.Builder
-	inClass, skipping := false, 0
-	for rest := source; rest != ""; {
-		token := nextToken(rest)
-		opensLookaround := slices.ContainsFunc([]string{"(?=", "(?!", "(?<=", "(?<!"}, func(start string) bool {
+	skipping := 0
+	return rewrite(source, func(token, rest string, inClass bool) (string, string) {
+		opensLookaround := slices.ContainsFunc([]string{"?=", "?!", "?<=", "?<!"}, func(start string) bool {
 			return strings.HasPrefix(rest, start)
 		})
-		rest = rest[len(token):]
 		switch {
-		case token == "[" || token == "]":
-			inClass = token == "["
 		case inClass:
 		case token == "(" && (opensLookaround || skipping > 0):
 			skipping++
 		case token == ")" && skipping > 0:
 			skipping--
-			continue
+			return "", rest
 		case token == "{":
 			var least, most int
 			if n, _ := fmt.Sscanf(rest, "%d,%d}", &least, &most); n == 2 && most > mostRepeats {
@@ -79,11 +74,11 @@ func approximate(source string) string {
 				_, rest, _ = strings.Cut(rest, "}")
 			}
 		}
-		if skipping == 0 {
-			out.WriteString(token)
+		if skipping > 0 {
+			return "", rest
 		}
-	}
-	return out.String()
+		return token, rest
+	})
 }
 
 type writer struct {

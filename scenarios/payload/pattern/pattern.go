@@ -46,7 +46,10 @@ func compile(source string) (*Pattern, error) {
 	if linear, err := regexp.Compile(respell(source)); err == nil {
 		return &Pattern{source: source, linear: linear}, nil
 	}
-	backtracking, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
+	backtracking, err := regexp2.Compile(fromJava(source), regexp2.ECMAScript|regexp2.Unicode)
+	if err != nil { // outside Unicode mode, a needless escape such as \_ is allowed
+		backtracking, err = regexp2.Compile(fromJava(source), regexp2.ECMAScript)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("not a regular expression: %w", err)
 	}
@@ -78,25 +81,56 @@ const spaces = `\s\v\p{Zs}\x{2028}\x{2029}\x{feff}`
 
 // respell writes the escapes of ECMA-262 as Go spells them.
 func respell(source string) string {
+	return rewrite(fromJava(source), func(token, rest string, inClass bool) (string, string) {
+		switch {
+		case token == `\u` && strings.HasPrefix(rest, "{"):
+			return `\x`, rest
+		case token == `\u` && len(rest) >= 4:
+			return `\x{` + rest[:4] + `}`, rest[4:]
+		case token == `\s`:
+			return class(spaces, inClass), rest
+		case token == `\S` && !inClass:
+			return "[^" + spaces + "]", rest
+		}
+		return token, rest
+	})
+}
+
+// fromJava spells out Java's named classes, which generators copy from annotations into documents.
+func fromJava(source string) string {
+	return rewrite(source, func(token, rest string, inClass bool) (string, string) {
+		if token != `\p` {
+			return token, rest
+		}
+		name, after, _ := strings.Cut(rest, "}")
+		members, known := map[string]string{
+			"{Alpha": "a-zA-Z", "{Digit": "0-9", "{Alnum": "a-zA-Z0-9", "{XDigit": "0-9a-fA-F", "{Upper": "A-Z", "{Lower": "a-z",
+			"{Punct": "!-/:-@\\[-`{-~", "{Graph": "!-~", "{Print": " -~", "{Blank": ` \t`, "{Space": ` \t-\r`, "{ASCII": `\x00-\x7f`,
+		}[name]
+		if !known {
+			return token, rest
+		}
+		return class(members, inClass), after
+	})
+}
+
+func class(members string, inClass bool) string {
+	if inClass {
+		return members
+	}
+	return "[" + members + "]"
+}
+
+// rewrite passes each token through change, which may also take from what follows it.
+func rewrite(source string, change func(token, rest string, inClass bool) (string, string)) string {
 	var out strings.Builder
 	inClass := false
 	for rest := source; rest != ""; {
 		token := nextToken(rest)
-		rest = rest[len(token):]
-		switch {
-		case token == `\u` && strings.HasPrefix(rest, "{"):
-			token = `\x`
-		case token == `\u` && len(rest) >= 4:
-			token, rest = `\x{`+rest[:4]+`}`, rest[4:]
-		case token == `\s` && inClass:
-			token = spaces
-		case token == `\s`:
-			token = "[" + spaces + "]"
-		case token == `\S` && !inClass:
-			token = "[^" + spaces + "]"
-		case token == "[" || token == "]":
+		if token == "[" || token == "]" {
 			inClass = token == "["
 		}
+		token, rest = change(token, rest[len(token):], inClass)
 		out.WriteString(token)
 	}
 	return out.String()

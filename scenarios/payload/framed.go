@@ -1,0 +1,281 @@
+package payload
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"example.com/contract-test/scenarios/contract"
+	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Framing is what a schema registry has said, as plain data, so that a saved run needs no registry.
+type Framing struct {
+	// ID is that of the message's schema. Only Encode and Garble need it.
+	ID int `json:"id,omitempty"`
+	// Writers holds the registry's schemas by id: that of ID, and those of the records to decode.
+	Writers map[int]contract.Schema `json:"writers,omitempty"`
+}
+
+// unknownID is far past the ids that a registry hands out.
+const unknownID = math.MaxInt32 - 1
+
+// SchemaID reads the id from the start of data in the Confluent wire format.
+func SchemaID(data []byte) (int, bool) {
+	id, _, err := new(sr.ConfluentHeader).DecodeID(data)
+	return id, err == nil
+}
+
+// Framed is For in the Confluent wire format. Where the Kafka binding puts the id in a header the
+// payload has no frame; see IDHeader.
+func Framed(message *contract.Message, framing Framing) (Codec, error) {
+	c, err := newFramedCodec(message, framing)
+	if err != nil {
+		return nil, err
+	}
+	if message.Registry.IDLocation == "header" {
+		return c.Codec, nil
+	}
+	return c, nil
+}
+
+// IDHeader gives the header that carries the id of a payload or a key, or no name if the Kafka
+// binding does not put it in one.
+func IDHeader(message *contract.Message, part contract.Part, framing Framing) (name string, value []byte, err error) {
+	if message.Registry.IDLocation != "header" {
+		return "", nil, nil
+	}
+	c, err := newFramedCodec(message, framing)
+	if err != nil {
+		return "", nil, err
+	}
+	if part == contract.InKey {
+		return "__key_schema_id", c.frame(c.id), nil
+	}
+	return "__value_schema_id", c.frame(c.id), nil
+}
+
+type framedCodec struct {
+	Codec
+	format contract.SchemaFormat
+	id     int
+	// indexes lead to a Protobuf message within its file.
+	indexes []int
+	writers map[int]func() (writer, error)
+}
+
+// writer is a compiled schema of the registry. JSON needs none to be read.
+type writer struct {
+	avro  *avroCodec
+	proto protoreflect.FileDescriptor
+}
+
+func newFramedCodec(message *contract.Message, framing Framing) (*framedCodec, error) {
+	if encoding := message.Registry.IDEncoding; !slices.Contains([]string{"", "confluent", "apicurio-legacy", "4"}, encoding) {
+		return nil, fmt.Errorf("%w: schemaIdPayloadEncoding %q; ids of four bytes can be read", ErrUnreadable, encoding)
+	}
+	codec, err := For(message)
+	if err != nil {
+		return nil, err
+	}
+	c := &framedCodec{Codec: codec, format: contract.JSONSchema, id: framing.ID, writers: map[int]func() (writer, error){}}
+	for id, schema := range framing.Writers {
+		c.writers[id] = sync.OnceValues(func() (writer, error) { return c.compileWriter(&schema) })
+	}
+	switch codec := codec.(type) {
+	case textCodec:
+		c.Codec = jsonCodec{codec.JSONSchema}
+	case *avroCodec:
+		c.format = contract.Avro
+	case *protobufCodec:
+		c.format = contract.Protobuf
+		// The registry's file may hold its messages in another order than the document's.
+		registered := codec.message
+		if own, err := c.writer(c.id); err == nil && own.proto != nil && codec.counterpartIn(own.proto) != nil {
+			registered = codec.counterpartIn(own.proto)
+		}
+		for d := protoreflect.Descriptor(registered); d.Parent() != nil; d = d.Parent() {
+			c.indexes = slices.Insert(c.indexes, 0, d.Index())
+		}
+	}
+	return c, nil
+}
+
+func (c *framedCodec) compileWriter(schema *contract.Schema) (w writer, err error) {
+	switch {
+	case schema.Format != c.format:
+		err = fmt.Errorf("it is %s, but the contract says %s", schema.Format, c.format)
+	case schema.Format == contract.Avro:
+		w.avro, err = compileAvro(schema.Source)
+	case schema.Format == contract.Protobuf:
+		w.proto, _, err = compileProtoFile(schema)
+	}
+	return w, err
+}
+
+// writer gives no schema for the codec's own id if the registry's was not supplied: it is the contract's.
+func (c *framedCodec) writer(id int) (writer, error) {
+	if compile, known := c.writers[id]; known {
+		return compile()
+	}
+	if id != c.id || id == 0 {
+		return writer{}, errors.New("the registry has no such schema")
+	}
+	if codec, ok := c.Codec.(*protobufCodec); ok {
+		return writer{proto: codec.message.ParentFile()}, nil
+	}
+	own, _ := c.Codec.(*avroCodec)
+	return writer{avro: own}, nil
+}
+
+func (c *framedCodec) frame(id int) []byte {
+	frame, _ := new(sr.ConfluentHeader).AppendEncode(nil, id, c.indexes) // it never fails
+	return frame
+}
+
+func (c *framedCodec) Encode(value any) ([]byte, error) {
+	body, err := c.Codec.Encode(value)
+	if err != nil {
+		return nil, err
+	}
+	return append(c.frame(c.id), body...), nil
+}
+
+func (c *framedCodec) Decode(data []byte) (any, error) {
+	id, body, err := new(sr.ConfluentHeader).DecodeID(data)
+	switch {
+	case data == nil:
+		return nil, errors.New("the value is null")
+	case err != nil && c.holdsMessage(string(data)):
+		return nil, errors.New("encoded twice: a framed message was written again as base64")
+	case err != nil && len(data) > 0 && data[0] != 0:
+		return nil, fmt.Errorf("wrong magic byte: a schema registry's frame starts with 0x00, not %#02x", data[0])
+	case err != nil:
+		return nil, fmt.Errorf("%d bytes are too few for a schema registry's frame", len(data))
+	}
+	value, err := c.decodeBody(id, body)
+	if text, isText := value.(string); (err != nil && c.isFramed(body)) || (isText && c.holdsMessage(text) && len(c.Validate(text)) > 0) {
+		return nil, fmt.Errorf("encoded twice: the value written with schema id %d is itself an encoded message", id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("written with schema id %d: %w", id, err)
+	}
+	return value, nil
+}
+
+// isFramed asks for a likely id, since a body may start with a zero byte of its own.
+func (c *framedCodec) isFramed(data []byte) bool {
+	id, ok := SchemaID(data)
+	return ok && id > 0 && (id == c.id || id < 1<<16 || c.writers[id] != nil)
+}
+
+// holdsMessage says whether text is a frame, as it is or in base64.
+func (c *framedCodec) holdsMessage(text string) bool {
+	data, _ := base64.StdEncoding.DecodeString(text)
+	return c.isFramed(data) || c.isFramed([]byte(text))
+}
+
+func (c *framedCodec) decodeBody(id int, body []byte) (any, error) {
+	w, err := c.writer(id)
+	if err != nil {
+		return nil, err
+	}
+	switch codec := c.Codec.(type) {
+	case *avroCodec:
+		value, err := w.avro.Decode(body)
+		return withoutUnknownFields(codec.JSONSchema, value), err
+	case *protobufCodec:
+		return decodeIndexed(codec, w.proto, body)
+	}
+	value, err := c.Codec.Decode(body)
+	if text, _ := value.(string); len(text) > 0 && text[0] == '{' && json.Valid([]byte(text)) && len(c.Validate(text)) > 0 {
+		return nil, errors.New("encoded twice: the value is JSON inside a JSON string")
+	}
+	return value, err
+}
+
+// withoutUnknownFields drops from value, in place, what a newer writer has added to its records.
+func withoutUnknownFields(schema *JSONSchema, value any) any {
+	for _, violation := range schema.Validate(value) {
+		if last := len(violation.Path) - 1; violation.Expected == nothingHere && last >= 0 {
+			parent, _ := At(value, violation.Path[:last])
+			if record, ok := parent.(map[string]any); ok {
+				delete(record, violation.Path[last])
+			}
+		}
+	}
+	return value
+}
+
+// decodeIndexed gives, beside the error for a foreign message, its value for the caller to look at.
+func decodeIndexed(codec *protobufCodec, file protoreflect.FileDescriptor, data []byte) (any, error) {
+	indexes, body, err := new(sr.ConfluentHeader).DecodeIndex(data, maxNesting)
+	if err != nil {
+		return nil, errors.New("the Protobuf message indexes are cut off or too many")
+	}
+	var message protoreflect.MessageDescriptor
+	messages := file.Messages()
+	for _, index := range indexes {
+		if index < 0 || index >= messages.Len() {
+			return nil, fmt.Errorf("it has no Protobuf message at the indexes %s", shorten(fmt.Sprint(indexes)))
+		}
+		message = messages.Get(index)
+		messages = message.Messages()
+	}
+	if err := codec.readsFrom(message); err != nil {
+		foreign, _ := decodeProtobuf(message, body)
+		if object, _ := foreign.(map[string]any); len(object) == 1 {
+			foreign = object[sortedKeys(object)[0]] // an envelope of one field may hold the real message
+		}
+		return foreign, fmt.Errorf("its message %s %w", message.Name(), err)
+	}
+	return codec.Decode(body)
+}
+
+func (c *framedCodec) Garble(token string) []Garbled {
+	var candidates []Garbled
+	for _, garbled := range c.Codec.Garble(token) {
+		candidates = append(candidates, Garbled{garbled.Name, append(c.frame(c.id), garbled.Bytes...)})
+	}
+	whole, cut := c.bodiesHolding(token)
+	return refused(c, append(candidates,
+		// Not 0x01, which newer clients read as a frame with a GUID.
+		Garbled{"wrong magic byte", slices.Concat([]byte{0x7f}, c.frame(c.id)[1:], whole)},
+		Garbled{"unknown schema id", append(c.frame(unknownID), whole...)},
+		Garbled{"cut-off body", append(c.frame(c.id), cut...)},
+	)...)
+}
+
+// bodiesHolding gives a valid body with token in one of its strings, and that body cut inside the
+// string. If no string can take the token, it follows the body.
+func (c *framedCodec) bodiesHolding(token string) (whole, cut []byte) {
+	valid, err := c.Generate(rand.New(rand.NewPCG(0, 0)))
+	if err != nil {
+		return []byte(token), []byte(token)
+	}
+	for _, at := range sitesIn(anyValue(), valid) {
+		if typeOf(at.value) != "string" {
+			continue
+		}
+		marked, _ := With(valid, at.path, token+"-end")
+		if body, err := c.Codec.Encode(marked); err == nil && bytes.Contains(body, []byte(token)) {
+			return body, body[:bytes.Index(body, []byte(token))+len(token)]
+		}
+	}
+	body, _ := c.Codec.Encode(valid)
+	return slices.Concat(body, []byte(token)), slices.Concat(body[:len(body)/2], []byte(token))
+}
+
+// anyValue is a schema that reaches into every field and item, and allows all.
+func anyValue() *node {
+	n := &node{}
+	n.additionalProperties, n.items = n, n
+	return n
+}

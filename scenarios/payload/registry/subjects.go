@@ -1,0 +1,127 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+func schemaOf(message *contract.Message, part contract.Part) (*contract.Schema, error) {
+	schema := message.Payload
+	if part == contract.InKey {
+		schema = message.Key
+	}
+	if schema == nil || schema.Source == "" {
+		return nil, fmt.Errorf("the %s of the message %q has no schema to look up", part, message.Name)
+	}
+	return schema, nil
+}
+
+// Subject gives the subject of a message's payload or key on a topic, by the binding's strategy.
+func Subject(topic string, message *contract.Message, part contract.Part) (string, error) {
+	strategy := message.Registry.LookupStrategy
+	prefix := ""
+	switch strategy[strings.LastIndex(strategy, ".")+1:] {
+	case "", "TopicNameStrategy", "TopicIdStrategy":
+		if part == contract.InKey {
+			return topic + "-key", nil
+		}
+		return topic + "-value", nil
+	case "SimpleTopicIdStrategy":
+		return topic, nil
+	case "TopicRecordNameStrategy", "TopicRecordIdStrategy":
+		prefix = topic + "-"
+	case "RecordNameStrategy", "RecordIdStrategy":
+	default:
+		return "", fmt.Errorf("unknown schemaLookupStrategy %q; use TopicNameStrategy, RecordNameStrategy or TopicRecordNameStrategy", strategy)
+	}
+	schema, err := schemaOf(message, part)
+	if err != nil {
+		return "", err
+	}
+	name, err := payload.RecordName(schema)
+	if err != nil {
+		return "", fmt.Errorf("%s needs a name for the message %q: %w", strategy, message.Name, err)
+	}
+	return prefix + name, nil
+}
+
+// Framing gives what payload.Framed needs to send a message's payload or key on a topic: the
+// newest version of its subject that fits the contract's schema. If there is none and the client
+// may not register one, the error wraps ErrNotFound.
+func (c *Client) Framing(ctx context.Context, topic string, message *contract.Message, part contract.Part) (payload.Framing, error) {
+	schema, err := schemaOf(message, part)
+	if err != nil {
+		return payload.Framing{}, err
+	}
+	subject, err := Subject(topic, message, part)
+	if err != nil {
+		return payload.Framing{}, err
+	}
+	id, registered, err := c.find(ctx, subject, schema)
+	if errors.Is(err, ErrNotFound) && c.register {
+		var added sr.SubjectSchema
+		added, err = c.add(ctx, subject, schema, schema.Source, map[string]sr.SubjectSchema{})
+		id, registered = added.ID, schema
+	}
+	if err != nil {
+		return payload.Framing{}, err
+	}
+	return payload.Framing{ID: id, Writers: map[int]contract.Schema{id: *registered}}, nil
+}
+
+// find compares the versions itself: a registry compares text, and a document's copy of a schema
+// seldom has the same comments and layout.
+func (c *Client) find(ctx context.Context, subject string, schema *contract.Schema) (int, *contract.Schema, error) {
+	versions, err := c.api.SubjectVersions(ctx, subject)
+	if err != nil {
+		return 0, nil, c.explain(ctx, fmt.Sprintf("look up the subject %q", subject), err)
+	}
+	slices.Sort(versions)
+	for _, version := range slices.Backward(versions) {
+		found, err := c.version(ctx, subject, version)
+		if err != nil {
+			return 0, nil, err
+		}
+		registered, err := c.bundle(ctx, found.Schema)
+		if err != nil {
+			return 0, nil, err
+		}
+		if payload.WritesAs(schema, registered) {
+			return found.ID, registered, nil
+		}
+	}
+	return 0, nil, fmt.Errorf("no version of the subject %q fits the contract's schema: the schema registry at %s %w", subject, c.address, ErrNotFound)
+}
+
+// add registers source, which is schema's own or one of its imports, after what that imports.
+func (c *Client) add(ctx context.Context, subject string, schema *contract.Schema, source string, added map[string]sr.SubjectSchema) (sr.SubjectSchema, error) {
+	if known, ok := added[subject]; ok {
+		return known, nil
+	}
+	added[subject] = sr.SubjectSchema{} // ends a cycle of imports, which the registry then refuses
+	types := map[contract.SchemaFormat]sr.SchemaType{contract.Avro: sr.TypeAvro, contract.Protobuf: sr.TypeProtobuf, contract.JSONSchema: sr.TypeJSON}
+	entry := sr.Schema{Schema: source, Type: types[schema.Format]}
+	for _, statement := range regexp.MustCompile(`\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)`).FindAllStringSubmatch(source, -1) {
+		if path := statement[1]; schema.Imports[path] != "" {
+			imported, err := c.add(ctx, path, schema, schema.Imports[path], added)
+			if err != nil {
+				return imported, err
+			}
+			entry.References = append(entry.References, sr.SchemaReference{Name: path, Subject: path, Version: imported.Version})
+		}
+	}
+	created, err := c.api.CreateSchema(ctx, subject, entry)
+	if err != nil {
+		return created, c.explain(ctx, fmt.Sprintf("register a schema under the subject %q", subject), err)
+	}
+	added[subject] = created
+	return created, nil
+}
