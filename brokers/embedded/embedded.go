@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -71,6 +72,11 @@ func Start(options Options) (*Server, error) {
 		if request.Version < 4 {
 			request.AllowAutoTopicCreation = true
 		}
+	})
+	// kfake would play along and then refuse the password, where Apache Kafka says that it has no SASL.
+	cluster.ControlKey(kmsg.SASLHandshake.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		return &kmsg.SASLHandshakeResponse{Version: request.GetVersion(), ErrorCode: kerr.IllegalSaslState.Code}, nil, true
 	})
 	if options.Speed > 1 {
 		amend(cluster, kmsg.Fetch, func(request *kmsg.FetchRequest) {

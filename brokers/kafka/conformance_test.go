@@ -17,10 +17,7 @@ import (
 
 var _ = Describe("on the embedded broker", func() {
 	var server *embedded.Server
-	BeforeEach(func() {
-		server = must(embedded.Start(embedded.Options{}))
-		DeferCleanup(server.Close)
-	})
+	BeforeEach(func() { server = startEmbedded() })
 	address := func() string { return server.Address() }
 	Describe("as any broker", func() { brokertest.Conform(subject(address)) })
 	Describe("as Kafka", func() { behaveAsKafka(address) })

@@ -67,13 +67,11 @@ func (e mechanismError) Error() string {
 
 // diagnose finds out why first contact failed. A broker that expects another protocol only hangs up,
 // so the same address is greeted in other ways. No greeting carries a password or a token.
-func (p *pool) diagnose(parent context.Context, err error) error {
-	ctx, cancel := context.WithTimeout(parent, 3*time.Second)
-	defer cancel()
+func (p *pool) diagnose(ctx context.Context, err error) error {
 	c := p.credentials
 	var mechanism mechanismError
 	if errors.As(err, &mechanism) {
-		mechanism.offered = p.greet(ctx, mechanism.address, c.tls).mechanisms
+		mechanism.offered = p.greet(ctx, mechanism.address, c.tls, greetingTimeout).mechanisms
 		return mechanism
 	}
 	var node *nodeError
@@ -84,18 +82,17 @@ func (p *pool) diagnose(parent context.Context, err error) error {
 	if dialling := new(*net.OpError); errors.As(err, dialling) && (*dialling).Op == "dial" {
 		return fmt.Errorf("cannot reach a Kafka broker at %s (%w); start it, or check --broker", address, (*dialling).Err)
 	}
-	if errors.Is(err, errNoAnswer) {
-		// The wait was long enough already; only a quick answer to the other protocol is of interest.
-		ctx, cancel = context.WithTimeout(ctx, time.Second)
-		defer cancel()
+	// After a long wait, only a quick answer to the other protocol is of interest.
+	var same greeting
+	wait := time.Second
+	if !errors.Is(err, errNoAnswer) {
+		same, wait = p.greet(ctx, address, c.tls, greetingTimeout), greetingTimeout
 	}
-	if c.tls == nil && p.greet(ctx, address, &tls.Config{InsecureSkipVerify: true}).speaksTLS {
+	switch {
+	case !same.speaksKafka && c.tls == nil && p.greet(ctx, address, &tls.Config{InsecureSkipVerify: true}, wait).speaksTLS:
 		return fmt.Errorf("the Kafka broker at %s needs TLS; add --tls, or --tls-ca with the certificate of its authority", address)
-	}
-	if c.tls != nil && p.greet(ctx, address, nil).speaksKafka {
+	case !same.speaksTLS && c.tls != nil && p.greet(ctx, address, nil, wait).speaksKafka:
 		return fmt.Errorf("the Kafka broker at %s does not speak TLS on this port; leave out the --tls flags, or use its TLS port", address)
-	}
-	switch same := p.greet(ctx, address, c.tls); {
 	case !same.speaksKafka && same.asksCertificate:
 		return c.clientCertificateRefused(address)
 	case len(same.mechanisms) > 0 && c.Mechanism == "":
@@ -104,8 +101,8 @@ func (p *pool) diagnose(parent context.Context, err error) error {
 	case len(same.mechanisms) > 0:
 		// Some brokers answer a wrong password by hanging up.
 		return c.signInRefused(address)
-	case parent.Err() != nil:
-		return context.Cause(parent)
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
 	return fmt.Errorf("no Kafka broker answers at %s (%w); check --broker, and that the broker has started", address, node.cause)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (f *fetcher) prepare(interrupt context.CancelFunc) (*sarama.FetchRequest, m
 	for at := range f.cursors {
 		request.AddBlock(at.topic, at.index, at.next, partitionBytes, -1)
 		asked[at] = at.next
-		if at.trouble == nil && (!at.fetched || at.next < at.stable) {
+		if at.trouble == nil && !at.fetched {
 			request.MaxWaitTime = 0
 		}
 	}
@@ -87,20 +88,15 @@ func (f *fetcher) fetch(ctx context.Context, request *sarama.FetchRequest, asked
 		}
 		return false
 	}
-	empty := true
-	for _, blocks := range response.Blocks {
-		for _, block := range blocks {
-			empty = empty && len(block.RecordsSet) == 0 && !block.Partial
-		}
-	}
 	// A broker that throttles us answers with no partitions.
-	healthy := len(response.Blocks) > 0
+	healthy, busy := len(response.Blocks) > 0, false
 	for at, from := range asked {
 		if block := response.GetBlock(at.topic, at.index); block != nil {
-			healthy = f.advance(ctx, at, from, block, empty, seen) && healthy
+			healthy = f.advance(ctx, at, from, block, seen) && healthy
+			busy = busy || len(block.RecordsSet) > 0
 		}
 	}
-	return healthy || !empty
+	return healthy || busy
 }
 
 func unwrapNode(err error) error {
@@ -111,7 +107,7 @@ func unwrapNode(err error) error {
 }
 
 // advance delivers one partition's part of a response, and reports whether it was free of errors.
-func (f *fetcher) advance(ctx context.Context, at *cursor, from int64, block *sarama.FetchResponseBlock, empty bool, seen time.Time) bool {
+func (f *fetcher) advance(ctx context.Context, at *cursor, from int64, block *sarama.FetchResponseBlock, seen time.Time) bool {
 	at.delivering.Lock()
 	defer at.delivering.Unlock()
 	f.mutex.Lock()
@@ -129,11 +125,7 @@ func (f *fetcher) advance(ctx context.Context, at *cursor, from int64, block *sa
 	case block.Err == sarama.ErrOffsetOutOfRange:
 		err = fmt.Errorf("topic %q, partition %d, lost its records at offset %d before they were read; "+
 			"check its retention, and whether the broker lost data", at.topic, at.index, from)
-	case err != nil:
-	case empty && from < block.LastStableOffset:
-		// Compaction emptied the batch here. sarama drops it without telling where it ends.
-		next++
-	default:
+	case err == nil:
 		next, err = deliver(at.partition, from, block, seen, f.receive)
 	}
 
@@ -160,6 +152,9 @@ func (f *fetcher) advance(ctx context.Context, at *cursor, from int64, block *sa
 
 // deliver hands over the committed records from an offset on, and gives the offset to fetch next.
 func deliver(part partition, next int64, block *sarama.FetchResponseBlock, seen time.Time, receive brokers.Receiver) (int64, error) {
+	if len(block.RecordsSet) == 0 {
+		return max(next, pastEmptyBatches(block)), nil
+	}
 	pending := block.AbortedTransactions
 	for _, set := range block.RecordsSet {
 		batch := set.RecordBatch
@@ -168,7 +163,7 @@ func deliver(part partition, next int64, block *sarama.FetchResponseBlock, seen 
 				"raise its message.format.version", part.topic)
 		}
 		if batch.PartialTrailingRecord {
-			break
+			return max(next, batch.FirstOffset), nil
 		}
 		// An aborted transaction runs from its first offset to its producer's next abort marker.
 		covers := func(t *sarama.AbortedTransaction) bool {
@@ -191,6 +186,15 @@ func deliver(part partition, next int64, block *sarama.FetchResponseBlock, seen 
 		next = max(next, batch.LastOffset()+1)
 	}
 	return next, nil
+}
+
+// pastEmptyBatches gives the offset after batches that compaction has emptied, or 0. sarama drops
+// such batches and keeps their end in a private field. To guess it could skip a record.
+func pastEmptyBatches(block *sarama.FetchResponseBlock) int64 {
+	if end := reflect.ValueOf(block).Elem().FieldByName("recordsNextOffset"); !end.IsNil() {
+		return end.Elem().Int()
+	}
+	return 0
 }
 
 // aborts reads a marker's key: two bytes of version, then 0 for abort or 1 for commit.

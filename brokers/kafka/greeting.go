@@ -7,9 +7,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+const greetingTimeout = 3 * time.Second
 
 // greeting is what a listener gives away before anyone signs in.
 type greeting struct {
@@ -18,7 +21,9 @@ type greeting struct {
 }
 
 // greet speaks to the address itself, since sarama keeps the offered mechanisms to itself.
-func (p *pool) greet(ctx context.Context, address string, secure *tls.Config) (found greeting) {
+func (p *pool) greet(ctx context.Context, address string, secure *tls.Config, timeout time.Duration) (found greeting) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	socket, err := p.dial(ctx, "tcp", address)
 	if err != nil {
 		return found

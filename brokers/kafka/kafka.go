@@ -73,11 +73,12 @@ func (b *Broker) Close() error {
 }
 
 func parseBootstrap(entries []string) ([]string, error) {
+	list := strings.Join(entries, " ")
+	if strings.Contains(list, "@") {
+		return nil, errors.New("a Kafka address takes no user or password; give --sasl-username and --sasl-password-file")
+	}
 	var addresses []string
-	for entry := range strings.FieldsFuncSeq(strings.Join(entries, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
-		if strings.Contains(entry, "@") {
-			return nil, errors.New("a Kafka address takes no user or password; give --sasl-username and --sasl-password-file")
-		}
+	for entry := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
 		// Java clients accept a listener's name in front, as in SASL_SSL://host:9093.
 		if _, rest, found := strings.Cut(entry, "://"); found {
 			entry = strings.TrimSuffix(rest, "/")

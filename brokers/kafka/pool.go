@@ -112,7 +112,7 @@ func (p *pool) take(ctx context.Context, address string) (*connection, error) {
 		return idle[len(idle)-1], nil
 	}
 	p.mutex.Unlock()
-	return p.open(ctx, address, p.credentials)
+	return p.open(ctx, address)
 }
 
 func (p *pool) put(address string, conn *connection) {
@@ -125,7 +125,13 @@ func (p *pool) put(address string, conn *connection) {
 	p.idle[address] = append(p.idle[address], conn)
 }
 
-func (p *pool) open(ctx context.Context, address string, credentials *credentials) (*connection, error) {
+func (p *pool) open(ctx context.Context, address string) (*connection, error) {
+	credentials := p.credentials
+	if credentials.tokens != nil {
+		if _, err := credentials.tokens.get(ctx); err != nil {
+			return nil, err
+		}
+	}
 	socket, err := p.dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err

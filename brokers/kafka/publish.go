@@ -95,6 +95,15 @@ type parcel struct {
 func newPublisher(cluster *cluster) *publisher {
 	p := &publisher{cluster: cluster, writers: map[partition]*writer{}, leaders: map[string]*batcher[parcel, int64]{}}
 	p.identities.serve = p.serveIdentities
+	// A new cluster takes a moment to grant its first id, which should not delay the first message.
+	// A failure is met again by Publish.
+	go func() {
+		ctx := cluster.pool.life
+		_ = cluster.persist(ctx, func() error {
+			_, err := p.identities.do(ctx, nil)
+			return err
+		})
+	}()
 	return p
 }
 

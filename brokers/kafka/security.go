@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/xdg-go/scram"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 )
 
 // Security says how to encrypt and how to sign in. The zero value does neither.
@@ -68,7 +65,7 @@ func mechanisms() []string {
 type credentials struct {
 	Security
 	tls    *tls.Config
-	tokens oauth2.TokenSource
+	tokens *tokens
 }
 
 func (s Security) load() (*credentials, error) {
@@ -96,16 +93,12 @@ func (s Security) load() (*credentials, error) {
 	case sarama.SASLTypeOAuth:
 		switch {
 		case s.Token != "":
-			c.tokens = oauth2.StaticTokenSource(&oauth2.Token{AccessToken: s.Token})
 		case s.OAuthEndpoint == "":
 			return nil, errors.New("OAUTHBEARER needs a token; give --oauth-token-file, $CONTRACT_TEST_OAUTH_TOKEN or --oauth-endpoint")
 		case s.Username == "" || s.Password == "":
 			return nil, errors.New("--oauth-endpoint needs a client id and secret as user name and password; " + giveUser)
-		default:
-			c.tokens = oauth2.ReuseTokenSource(nil, tokenEndpoint{&clientcredentials.Config{
-				ClientID: s.Username, ClientSecret: s.Password, TokenURL: s.OAuthEndpoint, Scopes: strings.Fields(s.OAuthScope),
-			}})
 		}
+		c.tokens = newTokens(s)
 	default:
 		return nil, fmt.Errorf("the SASL mechanism %q is not supported; use one of %s", s.Mechanism, strings.Join(mechanisms(), ", "))
 	}
@@ -121,7 +114,7 @@ func (c *credentials) tlsFor(address string) *tls.Config {
 func (c *credentials) configureSASL(config *sarama.Config) {
 	sasl := &config.Net.SASL
 	sasl.Enable, sasl.Mechanism = c.Mechanism != "", sarama.SASLMechanism(c.Mechanism)
-	sasl.User, sasl.Password, sasl.TokenProvider = c.Username, c.Password, tokenProvider{c}
+	sasl.User, sasl.Password, sasl.TokenProvider = c.Username, c.Password, c.tokens
 	sasl.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient {
 		if c.Mechanism == sarama.SASLTypeSCRAMSHA512 {
 			return &scramClient{hash: scram.SHA512}
@@ -142,30 +135,4 @@ func (s *scramClient) Begin(user, password, authorisationID string) error {
 		s.ClientConversation = client.NewConversation()
 	}
 	return err
-}
-
-type tokenProvider struct{ *credentials }
-
-func (p tokenProvider) Token() (*sarama.AccessToken, error) {
-	token, err := p.tokens.Token()
-	if err != nil {
-		return nil, err
-	}
-	return &sarama.AccessToken{Token: token.AccessToken, Extensions: p.OAuthExtensions}, nil
-}
-
-type tokenEndpoint struct{ config *clientcredentials.Config }
-
-// Token never repeats the endpoint's answer, which may echo the secret.
-func (e tokenEndpoint) Token() (*oauth2.Token, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-	defer cancel()
-	token, err := e.config.Token(ctx)
-	if denied := new(*oauth2.RetrieveError); errors.As(err, denied) {
-		return nil, refuse("the OAuth endpoint gave client %q no token (HTTP %d); check --oauth-endpoint, and the client id and secret",
-			e.config.ClientID, (*denied).Response.StatusCode)
-	} else if err != nil {
-		return nil, refuse("cannot get a token from the OAuth endpoint (%w); check --oauth-endpoint", err)
-	}
-	return token, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/brokers/brokertest"
+	"example.com/contract-test/brokers/embedded"
 	"example.com/contract-test/brokers/kafka"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -38,6 +39,13 @@ func connect(ctx context.Context, address string, security ...kafka.Security) *k
 	broker := must(kafka.Connect(ctx, config))
 	DeferCleanup(broker.Close)
 	return broker
+}
+
+func startEmbedded(options ...embedded.Options) *embedded.Server {
+	GinkgoHelper()
+	server := must(embedded.Start(append(options, embedded.Options{})[0]))
+	DeferCleanup(server.Close)
+	return server
 }
 
 // fake starts kfake itself, whose faults and leaders a spec can steer.
