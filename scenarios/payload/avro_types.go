@@ -94,6 +94,10 @@ func (t *avroType) leafNode() *node {
 			"multipleOf":       json.Number(fmt.Sprintf("1e%d", -t.Scale)),
 			"exclusiveMinimum": json.Number("-" + bound), "exclusiveMaximum": json.Number(bound),
 		}}
+	case "duration":
+		oneDay := fixedNode(t.Size)
+		oneDay.hints = []any{"AAAAAAEAAAAAAAAA"}
+		return oneDay
 	case "uuid":
 		return &node{types: []string{"string"}, format: "uuid"}
 	}

@@ -64,6 +64,7 @@ func IDHeader(message *contract.Message, part contract.Part, framing Framing) (n
 
 type framedCodec struct {
 	Codec
+	// format is empty for a message without a schema, which may be written in any.
 	format contract.SchemaFormat
 	id     int
 	// indexes lead to a Protobuf message within its file.
@@ -85,17 +86,17 @@ func newFramedCodec(message *contract.Message, framing Framing) (*framedCodec, e
 	if err != nil {
 		return nil, err
 	}
-	c := &framedCodec{Codec: codec, format: contract.JSONSchema, id: framing.ID, writers: map[int]func() (writer, error){}}
+	c := &framedCodec{Codec: codec, id: framing.ID, writers: map[int]func() (writer, error){}}
+	if message.Payload != nil {
+		c.format = message.Payload.Format
+	}
 	for id, schema := range framing.Writers {
 		c.writers[id] = sync.OnceValues(func() (writer, error) { return c.compileWriter(&schema) })
 	}
 	switch codec := codec.(type) {
 	case textCodec:
 		c.Codec = jsonCodec{codec.JSONSchema}
-	case *avroCodec:
-		c.format = contract.Avro
 	case *protobufCodec:
-		c.format = contract.Protobuf
 		// The registry's file may hold its messages in another order than the document's.
 		registered := codec.message
 		if own, err := c.writer(c.id); err == nil && own.proto != nil && codec.counterpartIn(own.proto) != nil {
@@ -110,7 +111,7 @@ func newFramedCodec(message *contract.Message, framing Framing) (*framedCodec, e
 
 func (c *framedCodec) compileWriter(schema *contract.Schema) (w writer, err error) {
 	switch {
-	case schema.Format != c.format:
+	case schema.Format != c.format && c.format != "":
 		err = fmt.Errorf("it is %s, but the contract says %s", schema.Format, c.format)
 	case schema.Format == contract.Avro:
 		w.avro, err = compileAvro(schema.Source)
@@ -187,12 +188,12 @@ func (c *framedCodec) decodeBody(id int, body []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch codec := c.Codec.(type) {
-	case *avroCodec:
+	if w.avro != nil {
 		value, err := w.avro.Decode(body)
-		return withoutUnknownFields(codec.JSONSchema, value), err
-	case *protobufCodec:
-		return decodeIndexed(codec, w.proto, body)
+		return c.withoutUnknownFields(value), err
+	}
+	if w.proto != nil {
+		return c.decodeIndexed(w.proto, body)
 	}
 	value, err := c.Codec.Decode(body)
 	if text, _ := value.(string); len(text) > 0 && text[0] == '{' && json.Valid([]byte(text)) && len(c.Validate(text)) > 0 {
@@ -202,8 +203,8 @@ func (c *framedCodec) decodeBody(id int, body []byte) (any, error) {
 }
 
 // withoutUnknownFields drops from value, in place, what a newer writer has added to its records.
-func withoutUnknownFields(schema *JSONSchema, value any) any {
-	for _, violation := range schema.Validate(value) {
+func (c *framedCodec) withoutUnknownFields(value any) any {
+	for _, violation := range c.Validate(value) {
 		if last := len(violation.Path) - 1; violation.Expected == nothingHere && last >= 0 {
 			parent, _ := At(value, violation.Path[:last])
 			if record, ok := parent.(map[string]any); ok {
@@ -215,7 +216,7 @@ func withoutUnknownFields(schema *JSONSchema, value any) any {
 }
 
 // decodeIndexed gives, beside the error for a foreign message, its value for the caller to look at.
-func decodeIndexed(codec *protobufCodec, file protoreflect.FileDescriptor, data []byte) (any, error) {
+func (c *framedCodec) decodeIndexed(file protoreflect.FileDescriptor, data []byte) (any, error) {
 	indexes, body, err := new(sr.ConfluentHeader).DecodeIndex(data, maxNesting)
 	if err != nil {
 		return nil, errors.New("the Protobuf message indexes are cut off or too many")
@@ -228,6 +229,10 @@ func decodeIndexed(codec *protobufCodec, file protoreflect.FileDescriptor, data 
 		}
 		message = messages.Get(index)
 		messages = message.Messages()
+	}
+	codec, hasSchema := c.Codec.(*protobufCodec)
+	if !hasSchema {
+		return decodeProtobuf(message, body)
 	}
 	if err := codec.readsFrom(message); err != nil {
 		foreign, _ := decodeProtobuf(message, body)

@@ -39,6 +39,10 @@ var _ = Describe("The Confluent wire format", func() {
 				Expect(codec.Decode(data)).To(equalTo(parsed(failure)))
 			})
 
+			It("is read for a message without a schema", func() {
+				Expect(relayed(parsed(failure), schema, nil)).To(equalTo(parsed(failure)))
+			})
+
 			It("garbles in four ways that hold the token", func() {
 				codec := framed(schema, 7, nil)
 				causes := map[string]string{}

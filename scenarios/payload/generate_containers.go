@@ -58,7 +58,29 @@ func (g *generator) object(a attempt) (any, error) {
 		add(g.propertyName(a, anys(sortedKeys(object))))
 	}
 	g.tagWithOwnName(a, object)
+	if a.number >= triesPerValue/2 {
+		g.ruleOutRivals(a, object)
+	}
 	return object, nil
+}
+
+// ruleOutRivals is the last resort for a oneOf whose branches require nothing: only a field that
+// another branch declares, with a value that it refuses, keeps the object from fitting both.
+func (g *generator) ruleOutRivals(a attempt, object map[string]any) {
+	for _, n := range a.shape {
+		for _, rival := range n.oneOf {
+			if slices.Contains(a.shape, rival) || !g.validator.accepts(object, rival) {
+				continue
+			}
+			for _, name := range shapeOf(rival).declared() {
+				_, present := object[name]
+				if g.steps++; !present && g.validator.accepts(nil, a.property(name)...) && !g.validator.accepts(nil, shapeOf(rival).property(name)...) {
+					object[name] = nil
+					break
+				}
+			}
+		}
+	}
 }
 
 func (g *generator) propertyName(a attempt, taken []any) string {

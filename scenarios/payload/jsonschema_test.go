@@ -49,6 +49,8 @@ var _ = DescribeTable("Validate", func(source, valid, invalid, violation string)
 	Entry("the branch that a discriminator names", petSchema, `{"kind":"Dog","lives":"x"}`, `{"kind":"Cat","lives":"x"}`, `/lives: an integer, got "x"`),
 	Entry("a deep tree, in time", expressionSchema, strings.Repeat(`{"op":"negate","of":`, 100)+`{"op":"value","value":1}`+strings.Repeat("}", 100),
 		`{"op":"value"}`, "/value: a value, got nothing"),
+	Entry("a deep tree without tags, in time", `{"anyOf":[{"required":["a"],"properties":{"n":{"$ref":"#"}}},{"required":["b"],"properties":{"n":{"$ref":"#"}}}]}`,
+		strings.Repeat(`{"b":1,"n":`, 100)+`{"b":1}`+strings.Repeat("}", 100), `{}`, "/a: a value, got nothing"),
 	Entry("a long value", `{"type":"null"}`, `null`, `"`+strings.Repeat("é", 100)+`"`, `: null, got "`+strings.Repeat("é", 29)+"…"),
 )
 

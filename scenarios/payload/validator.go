@@ -199,8 +199,8 @@ func (v *validator) explainedRules(n *node) []any {
 	return rules
 }
 
-// guarded looks at each branch's tags first. gojsonschema goes on after an error, so a tree of
-// tagged nodes would otherwise cost the number of branches to the power of its depth.
+// guarded looks at each branch's tags and required names first. gojsonschema goes on after an
+// error, so a tree would otherwise cost the number of branches to the power of its depth.
 func (v *validator) guarded(branches []*node) []any {
 	guarded := v.referAll(branches)
 	for i, branch := range branches {
@@ -208,8 +208,8 @@ func (v *validator) guarded(branches []*node) []any {
 		for name, tag := range tagsIn(branch) {
 			tags[name] = v.refer(tag)
 		}
-		if len(tags) > 0 {
-			guarded[i] = keywords{"if": keywords{"properties": tags}, "then": guarded[i], "else": false}
+		if required := anys(shapeOf(branch).required()); len(tags)+len(required) > 0 {
+			guarded[i] = keywords{"if": keywords{"properties": tags, "required": required}, "then": guarded[i], "else": false}
 		}
 	}
 	return guarded

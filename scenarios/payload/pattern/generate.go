@@ -44,8 +44,8 @@ func (p *Pattern) Generate(random *rand.Rand, shortest, longest int) (string, bo
 			text += strings.Repeat("x", max(0, shortest-len(w.text)))
 		}
 		if length := utf8.RuneCountInString(text); length >= shortest && length <= longest {
-			if p.Matches(text) {
-				return text, true
+			if matches, timeout := p.match(text); matches || timeout != nil {
+				return text, timeout == nil
 			}
 		}
 	}

@@ -69,11 +69,15 @@ func (p *Pattern) RE2() (string, bool) {
 
 // Matches says whether the pattern is found in text. A match that times out is no match.
 func (p *Pattern) Matches(text string) bool {
-	if p.linear != nil {
-		return p.linear.MatchString(text)
-	}
-	matches, err := p.backtracking.MatchString(text)
+	matches, err := p.match(text)
 	return matches && err == nil
+}
+
+func (p *Pattern) match(text string) (bool, error) {
+	if p.linear != nil {
+		return p.linear.MatchString(text), nil
+	}
+	return p.backtracking.MatchString(text)
 }
 
 // spaces is ECMA-262's \s, which is wider than Go's.
