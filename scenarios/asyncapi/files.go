@@ -107,13 +107,18 @@ func (l *loader) read(from *origin) (data []byte, err error) {
 		data, err = readRegularFile(from.path)
 	}
 	l.totalSize += len(data)
-	// Both wrappers repeat the name, and that of a URL may hold credentials.
-	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
-		err = pathError.Err
-	} else if urlError := (*url.Error)(nil); errors.As(err, &urlError) {
-		err = urlError.Err
+	return data, withoutName(err)
+}
+
+// withoutName drops the wrappers that repeat a path or a URL, which may hold credentials.
+func withoutName(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
 	}
-	return data, err
+	if urlError, ok := errors.AsType[*url.Error](err); ok {
+		return urlError.Err
+	}
+	return err
 }
 
 func tooLarge() error { return fmt.Errorf("it is larger than the limit of %d MiB", maxFileSize>>20) }

@@ -135,6 +135,7 @@ func (l *loader) readDocument() {
 		l.readOperations3()
 	}
 	l.listChannels()
+	l.readExamples()
 	if l.errors > 0 {
 		return
 	}

@@ -100,8 +100,15 @@ func (l *loader) deadLetter(written *tree.Node) *contract.DeadLetter {
 // duration reads seconds or an ISO 8601 duration, whichever the schema let through.
 func (l *loader) duration(holder *conformed, spellings string) time.Duration {
 	node := holder.first(spellings)
-	if !node.Is(tree.String) {
+	if node.Is(tree.Number) {
 		return time.Duration(math.Round(node.Float() * float64(time.Second)))
+	}
+	return l.isoDuration(node)
+}
+
+func (l *loader) isoDuration(node *tree.Node) time.Duration {
+	if node == nil {
+		return 0
 	}
 	duration, err := parseDuration(node.Text)
 	if err != nil {

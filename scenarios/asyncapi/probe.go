@@ -41,8 +41,18 @@ func (l *loader) readProbes(operation *contract.Operation, list *tree.Node) {
 		l.checkExpectation(operation, probe.Expect, node.Get("expect"))
 		l.checkFit(operation, probe, node.Get("payload"))
 		probe.Matches = l.matches(operation, probe.Expect, node.Get("match"))
-		operation.Probes = append(operation.Probes, probe)
+		addProbe(operation, probe)
 	}
+}
+
+func addProbe(operation *contract.Operation, probe contract.Probe) {
+	for _, hook := range slices.Concat(probe.Before, probe.After) {
+		// A hook that shares the probe's line may hold credentials.
+		if hook.Position.Line == probe.Position.Line {
+			probe.Position.Source = ""
+		}
+	}
+	operation.Probes = append(operation.Probes, probe)
 }
 
 // probeMessage also takes the message's key in its channel, or in components.
