@@ -13,8 +13,8 @@ import (
 	"example.com/contract-test/scenarios/contract"
 )
 
-// mostRetries bounds the loops of a judge that is handed a saved policy.
-const mostRetries = 100_000
+// mostRetries is what a document may state. It bounds the loops of the judge.
+const mostRetries = 1000
 
 // check holds a saved run to what the judge and the formats take for granted of a live one.
 func check(r *Result) error {
@@ -157,28 +157,16 @@ func checkTrial(trial *history.Trial, named map[string]*scenarios.Scenario) erro
 	if trial == nil {
 		return errors.New("it is null")
 	}
-	if trial.Purpose == history.Scouting {
-		return nil
-	}
-	for _, name := range []string{trial.Scenario, trial.Probe} {
+	for _, name := range []string{trial.Probe, cmp.Or(trial.Scenario, trial.Probe)} {
 		if named[name] == nil {
 			return fmt.Errorf("the plan has no scenario %q", name)
 		}
 	}
-	if trial.Round < 0 || trial.Round > mostRetries || trial.Surplus < 0 {
+	if trial.Round < 0 || trial.Surplus < 0 {
 		return errors.New("its round or surplus is out of range")
 	}
 	if !isTime(trial.Sent.At) || !isTime(trial.Closed) || slices.ContainsFunc(trial.Records, func(r history.Record) bool { return !isTime(r.At) }) {
 		return errors.New("one of its times is out of range")
-	}
-	for _, failure := range trial.Hooks {
-		hooks := named[trial.Probe].Before
-		if failure.After {
-			hooks = named[trial.Probe].After
-		}
-		if element(hooks, failure.Index) == nil {
-			return errors.New("it names a hook that its probe does not have")
-		}
 	}
 	return nil
 }

@@ -86,9 +86,6 @@ var _ = Describe("A saved run", func() {
 		Entry("an unknown message", func(r *reports.Result) { r.Plan.Operations[0].Scenarios[0].Probe.Message = 1 }, "a message that the operation does not have"),
 		Entry("an unknown scenario", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[1].Probe = "x" }, `trial 2: the plan has no scenario "x"`),
 		Entry("a null trial", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[0] = nil }, "trial 1: it is null"),
-		Entry("an unknown hook", func(r *reports.Result) {
-			r.History.Operations["placeOrder"].Trials[0].Hooks = []history.HookFailure{{}}
-		}, "names a hook"),
 		Entry("an unplanned operation", func(r *reports.Result) { r.History.Operations["x"] = &history.Operation{} }, `the history has operation "x"`),
 		Entry("another's verdict", func(r *reports.Result) { r.Verdict.Operations[0].Name = "x" }, "does not follow the plan"),
 	)
