@@ -30,7 +30,9 @@ const (
 type bundler struct {
 	definitions     map[*tree.Node]*definition
 	definitionNames map[string]int
+	named           map[string]*definition
 	bundled         int
+	unchecked       []schemaKey
 }
 
 type definition struct {
@@ -62,6 +64,7 @@ func (l *loader) nameOf(d *definition, name string) string {
 		if l.definitionNames[d.name]++; l.definitionNames[d.name] > 1 {
 			d.name = fmt.Sprintf("%s:%d", d.name, l.definitionNames[d.name])
 		}
+		l.named[d.name] = d
 	}
 	return d.name
 }
@@ -72,7 +75,11 @@ func (l *loader) bundle(node *tree.Node) string {
 		l.fail(l.root, fmt.Sprintf("the schemas, each with all that it refers to, come to more than %d MiB", maxBundled>>20), "split the document")
 		return ""
 	}
-	root := l.define(node, node)
+	return l.join(l.define(node, node))
+}
+
+// join gives root with all the definitions that it needs.
+func (l *loader) join(root *definition) string {
 	l.writeDefinition(root)
 	needed, seen, faulty := slices.Clone(root.needs), map[*definition]bool{}, root.faulty
 	var out []byte

@@ -34,8 +34,12 @@ func (l *loader) indexChannels() {
 	}
 	// An operation in another file may refer straight to where a listed channel is defined.
 	for _, listed := range l.channels {
-		if target := l.followAll(listed.entry).target; target != nil && l.byNode[target] == nil {
-			l.byNode[target] = listed
+		for node := listed.entry; node.Reference() != nil; {
+			// Not follow, which would give a copy where an overlay has changed the channel.
+			if node = l.lookUp(node.Reference()).target; node == nil || l.byNode[node] != nil {
+				break
+			}
+			l.byNode[node] = listed
 		}
 	}
 }

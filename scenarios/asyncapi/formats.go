@@ -7,7 +7,6 @@ import (
 
 	"example.com/contract-test/scenarios/asyncapi/tree"
 	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 )
 
 // registryPlaceholder starts a Specmatic reference into a schema registry.
@@ -112,19 +111,13 @@ func (l *loader) schemaIn(format contract.SchemaFormat, written *tree.Node) *con
 	default:
 		schema.Source = l.bundle(key.node)
 	}
-	if l.errors == before && schema.Source != "" {
-		l.check(schema)
+	switch {
+	case l.errors > before || schema.Source == "":
+	case format == contract.JSONSchema:
+		l.unchecked = append(l.unchecked, key)
+	default:
+		l.check(schema, nil)
 	}
 	l.schemas[key] = schema
 	return schema
-}
-
-func (l *loader) check(schema *contract.Schema) {
-	warnings, err := payload.Check(schema)
-	if err != nil {
-		l.report(Error, schema.Position, "the schema cannot be used: "+err.Error(), "correct it, or a schema that it refers to")
-	}
-	for _, warning := range warnings {
-		l.report(Warning, schema.Position, "in this schema, "+warning, "say it with what is enforced, if the tests should check it")
-	}
 }

@@ -40,12 +40,7 @@ var (
 )
 
 func among(words, word string) bool {
-	for candidate := range strings.FieldsSeq(words) {
-		if candidate == word {
-			return true
-		}
-	}
-	return false
+	return strings.Contains(words, word) && slices.Contains(strings.Split(words, " "), word) && word != ""
 }
 
 // checkKeys reports the keys that an AsyncAPI object should not have.

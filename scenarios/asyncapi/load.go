@@ -52,7 +52,7 @@ func Load(ctx context.Context, path string, options Options) (*contract.Contract
 		reporter:     reporter{seen: map[Diagnostic]bool{}},
 		files:        files{opened: map[string]opened{}, origins: map[*tree.File]*origin{}},
 		references:   references{followed: map[*tree.Node]followed{}},
-		bundler:      bundler{definitions: map[*tree.Node]*definition{}, definitionNames: map[string]int{}},
+		bundler:      bundler{definitions: map[*tree.Node]*definition{}, definitionNames: map[string]int{}, named: map[string]*definition{}},
 		channelIndex: channelIndex{byNode: map[*tree.Node]*channel{}, byName: map[string]*channel{}},
 
 		ctx:      ctx,
@@ -135,6 +135,7 @@ func (l *loader) readDocument() {
 		l.readOperations3()
 	}
 	l.listChannels()
+	l.checkSchemas()
 	l.readExamples()
 	if l.errors > 0 {
 		return

@@ -80,7 +80,7 @@ func (r *exampleReader) parseMatcher(node *tree.Node) (parsed matcher, supported
 		return parsed, parsed.exact != nil
 	case "pattern":
 		parsed.fits = `{"type":"string","pattern":` + string(tree.AppendString(nil, argument)) + "}"
-		r.check(&contract.Schema{Format: contract.JSONSchema, Source: parsed.fits, Position: node.Position()})
+		r.check(&contract.Schema{Format: contract.JSONSchema, Source: parsed.fits, Position: node.Position()}, nil)
 		return parsed, true
 	case "dataType":
 		name, optional := strings.CutSuffix(strings.Trim(argument, "()"), "?")

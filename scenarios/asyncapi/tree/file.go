@@ -20,7 +20,7 @@ import (
 const (
 	MaxDepth = 256
 	// MaxExpansion is how many bytes YAML aliases may add.
-	MaxExpansion = 16 << 20
+	MaxExpansion = 8 << 20
 )
 
 // File is the text that nodes were read from.
