@@ -79,8 +79,9 @@ var _ = Describe("a secured Apache Kafka node", Ordered, ContinueOnFailure, func
 	s := &secured{}
 	var lost string
 	BeforeAll(func(ctx context.Context) {
-		server, controller := s.issueAll(), freeAddress()
-		s.plain, s.tls, s.mutual, s.sasl, s.saslTLS, lost = freeAddress(), freeAddress(), freeAddress(), freeAddress(), freeAddress(), freeAddress()
+		server, free := s.issueAll(), freeAddresses(7)
+		controller := free[0]
+		s.plain, s.tls, s.mutual, s.sasl, s.saslTLS, lost = free[1], free[2], free[3], free[4], free[5], free[6]
 		properties := strings.NewReplacer(
 			"{plain}", s.plain, "{controller}", controller, "{tls}", s.tls, "{mutual}", s.mutual, "{sasl}", s.sasl, "{both}", s.saslTLS, "{lost}", lost,
 			"{keys}", writeFile("broker.pem", server.keyPEM()+server.certificatePEM()), "{ca}", s.caFile(),
@@ -114,8 +115,7 @@ var _ = Describe("a secured Apache Kafka node", Ordered, ContinueOnFailure, func
 	})
 
 	It("names an advertised address that is unreachable", func(ctx context.Context) {
-		dead := freeAddress()
-		Expect(connectVia(ctx, lost, strings.NewReplacer("kafka.invalid:9092", dead).Replace)).Error().
+		Expect(kafka.Connect(ctx, kafka.Config{Bootstrap: []string{lost}, Dial: only(lost)})).Error().
 			To(MatchError(ContainSubstring("advertised address is unreachable (kafka.invalid:9092")))
 	})
 
@@ -192,8 +192,9 @@ sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginMo
 var _ = Describe("three Apache Kafka nodes", Ordered, func() {
 	var nodes []string
 	BeforeAll(func() {
-		nodes = []string{freeAddress(), freeAddress(), freeAddress()}
-		controller := portOf(freeAddress())
+		free := freeAddresses(4)
+		nodes = free[1:]
+		controller := portOf(free[0])
 		properties := "KAFKA_PROPERTIES=" + writeFile("server.properties", "default.replication.factor=3\n")
 		var starts errgroup.Group
 		for i, node := range nodes {
@@ -254,8 +255,12 @@ func (i *identity) sign(requestPEM []byte) string {
 	return toPEM("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, i.certificate, request.PublicKey, i.key)))
 }
 
-func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
+// freeAddresses holds each port until it has them all, so that no two are the same.
+func freeAddresses(count int) (addresses []string) {
+	for range count {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		defer listener.Close()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
 }

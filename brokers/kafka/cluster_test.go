@@ -204,17 +204,17 @@ func occupy(ctx context.Context, other *kgo.Client, group string, topic contract
 	Expect(must(assign.RequestWith(ctx, other)).ErrorCode).To(BeZero())
 }
 
-var _ = Describe("connecting", func() {
-	// only reaches one address, so that a spec can name others without touching the network.
-	only := func(address string) func(context.Context, string, string) (net.Conn, error) {
-		return func(ctx context.Context, network, wanted string) (net.Conn, error) {
-			if wanted != address {
-				return nil, &net.OpError{Op: "dial", Err: fmt.Errorf("no route to %s", wanted)}
-			}
-			return new(net.Dialer).DialContext(ctx, network, address)
+// only reaches one address, so that a spec can name others without touching the network.
+func only(address string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, wanted string) (net.Conn, error) {
+		if wanted != address {
+			return nil, &net.OpError{Op: "dial", Err: fmt.Errorf("no route to %s", wanted)}
 		}
+		return new(net.Dialer).DialContext(ctx, network, address)
 	}
+}
 
+var _ = Describe("connecting", func() {
 	It("needs only one of the bootstrap addresses, as people write them", func(ctx context.Context) {
 		address := startEmbedded().Address()
 		broker := must(kafka.Connect(ctx, kafka.Config{Bootstrap: []string{"127.0.0.1:1, PLAINTEXT://" + address}, Dial: only(address)}))
