@@ -154,8 +154,8 @@ var _ = Describe("overlays", func() {
 		Expect(load(operationWith(retry), overlaid(overlay))).To(sayOnly(`a.overlay.yaml:` + pattern))
 	},
 		Entry(nil, "operations:\n  take: {x-retry: {maxAttempts: 0}}", `2 error: maxAttempts`),
-		Entry(nil, "operations: {tkae: {"+dead+"}}", `1 error.*did you mean "take"`),
-		Entry(nil, "channels: {agian: {address: ci}}", `1 warning.*did you mean "again"`),
+		Entry(nil, "operations: {tace: {"+dead+"}}", `1 error.*did you mean "take"`),
+		Entry(nil, "channels: {agan: {address: ci}}", `1 warning.*did you mean "again"`),
 		Entry(nil, "operations:\n  take:\n    channel:\n      $ref: #/channels/out", `4 error: \$ref is empty`),
 		Entry(nil, "overlay: 1.0.0\nactions: []", `2 error.*merge patch`),
 	)

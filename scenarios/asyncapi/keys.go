@@ -55,21 +55,35 @@ func (l *loader) checkKeys(node *tree.Node, keys keySet) {
 			return isExtension && !strings.HasPrefix(known, "x-")
 		})
 		meant, unknown := closest(key, candidates), fmt.Sprintf("%s has no key %q", keys.of, key)
+		// Others have extensions with names like ours, and their documents are not at fault.
+		severity := Error
+		if isExtension && meant != extensionKey && key != extensionKey && !resemblesRoute(field.Value) {
+			severity = Warning
+		}
 		switch {
 		case among(policyKeys, key):
-			l.fail(field.Key, fmt.Sprintf("%s cannot stand in %s", key, keys.of), "move it to the receive operation")
+			l.report(severity, field.Key.Position(), fmt.Sprintf("%s cannot stand in %s", key, keys.of), "move it to the receive operation")
 		case among(keys.read, meant):
-			l.fail(field.Key, unknown, didYouMean(meant))
+			l.report(severity, field.Key.Position(), unknown, didYouMean(meant))
 		case among("dlq deadletterqueue deadlettertopic retries retrypolicy", fold(key)) && among(keys.read, extensionKey):
-			severity := Error
-			if isExtension {
-				severity = Warning
-			}
 			l.report(severity, field.Key.Position(), unknown, "routes are declared with x-retry and x-deadLetter")
 		case among("payload headers message messages publish subscribe operations", key):
 			l.fail(field.Key, unknown, "check its indentation, and that it belongs to this version of AsyncAPI")
 		case !isExtension:
 			l.warn(field.Key, unknown+", so it is ignored", l.suggest(key, candidates, "remove it, or start its name with x-"))
+		}
+	}
+}
+
+func resemblesRoute(node *tree.Node) bool {
+	return node.Reference() != nil || node.Get("channel") != nil || node.Get("strategy").Is(tree.Map)
+}
+
+// checkStrayPolicy reports a route that is indented too far, in a place where any key is allowed.
+func (l *loader) checkStrayPolicy(node *tree.Node, where string) {
+	for _, field := range node.Entries() {
+		if key := field.Key.Text; key == extensionKey || among(policyKeys, key) && resemblesRoute(field.Value) {
+			l.fail(field.Key, fmt.Sprintf("%s cannot stand in %s", key, where), "move it to the receive operation, level with its bindings")
 		}
 	}
 }

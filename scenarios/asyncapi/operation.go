@@ -26,7 +26,7 @@ func (l *loader) readOperations3() {
 			continue
 		}
 		if !among("send receive", action.Scalar()) {
-			l.fail(cmp.Or(action, field.Key), fmt.Sprintf("the action of operation %q must be receive or send", name),
+			l.fail(cmp.Or(action, field.Key), fmt.Sprintf("the action of operation %q must be receive or send, and is %q", name, action.Scalar()),
 				"write action: receive for what the service consumes")
 		}
 		input := contract.Route{Position: field.Value.Position()}
@@ -90,6 +90,10 @@ func (l *loader) addOperation(name string, input contract.Route, node *tree.Node
 		input.Messages = []*contract.Message{{Name: "message", ContentType: l.root.Get("defaultContentType").Scalar(), Position: input.Position}}
 	}
 	operation := &contract.Operation{Name: name, Input: input, Position: input.Position, Pointer: pointer}
+	l.checkStrayPolicy(node.Get("bindings"), "bindings")
+	for _, binding := range node.Get("bindings").Entries() {
+		l.checkStrayPolicy(binding.Value, "a binding")
+	}
 	operation.Reply = l.reply(name, node.Get("reply"))
 	extension := l.conform(node.Get(extensionKey), "contractTest")
 	operation.Retry = l.retry(l.spelledOnce(node, retryKeys), extension)
@@ -100,6 +104,9 @@ func (l *loader) addOperation(name string, input contract.Route, node *tree.Node
 }
 
 func (l *loader) reply(operation string, written *tree.Node) *contract.Reply {
+	if written.Is(tree.Null) {
+		l.warn(written, "the reply is empty, so it is not checked", "indent its channel below it")
+	}
 	node := l.object(written, "reply")
 	if node == nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +51,7 @@ var _ = Describe("routes", func() {
 		Expect(operation.Retry.Messages).To(HaveLen(2))
 		Expect(operation.Retry.MaxAttempts).To(Equal(3))
 		Expect(operation.Retry.MaxAttemptsPosition.String()).To(HavePrefix("api.yaml:11:"))
-		Expect(len(operation.Retry.Shapes) == 3).To(Equal(handOver))
+		Expect(slices.Contains(operation.Retry.Shapes, contract.HandOver)).To(Equal(handOver))
 		Expect(operation.DeadLetter.Channel.Address).To(Equal("orders.dead"))
 		Expect(operation.DeadLetter.Wait).To(Equal(15 * time.Second))
 	},
@@ -116,7 +117,7 @@ var _ = Describe("routes", func() {
 		Entry("maxAttempt", operationWith(strings.Replace(retry, "maxAttempts", "maxAttempt", 1)), `error.*did you mean "maxAttempts"`),
 		Entry("no strategy", operationWith(`retry: {`+again+`, maxAttempts: 1}`), `error: a retry route has no strategy`),
 		Entry("an empty route", operationWith(`retry:`), `error: a retry route must be a mapping, and is empty`),
-		Entry("an unknown strategy", withStrategy("type: exponental"), `error.*did you mean "exponential"`),
+		Entry("an unknown strategy", withStrategy("type: exponentiel"), `error.*did you mean "exponential"`),
 		Entry("another strategy's field", withStrategy("type: fixed, delay: PT1S, multiplier: 2"), `error: a fixed strategy has no key "multiplier"; it belongs to an exponential`),
 		Entry("no delay", withStrategy("type: fixed"), `error: a fixed strategy has no delay`),
 		Entry("no increment", withStrategy("type: linear, initialDelay: PT1S"), `error: a linear strategy has no increment`),
@@ -133,7 +134,7 @@ var _ = Describe("routes", func() {
 		Entry("an unknown extension key", withExtension("colour: red"), `:14 error: x-contract-test has no key "colour"`),
 		Entry("an unknown shape", withExtension("retryShape: handover"), `did you mean "hand-over"`),
 		Entry("a bad location", withExtension("original: payload.x"), `error: original must`),
-		Entry("an unknown outcome", withExtension("probes: [{name: p, expect: exausted}]"), `did you mean "exhausted"`),
+		Entry("an unknown outcome", withExtension("probes: [{name: p, expect: exhaustd}]"), `did you mean "exhausted"`),
 		Entry("failures of a handled probe", withExtension("probes: [{name: p, expect: handled, failures: 1}]"), `failures goes only with`),
 		Entry("payload and raw", withExtension("probes: [{name: p, expect: rejected, raw: a, payload: 1}]"), `either payload or raw`),
 		Entry("a misspelt match", withExtension("probes: [{name: p, expect: rejected, match: {deadLetter: {payloads: 1}}}]"), `did you mean "payload"`),
@@ -155,8 +156,12 @@ var _ = Describe("routes", func() {
 		Entry("an overflow", withStrategy("type: fixed, delay: PT99999999999999999999H"), `error.*ten years`),
 		Entry("a key beside $ref", operationWith(`deadLetter: {$ref: '#/x-d', maxWaitTime: PT1S}`)+`x-d: {`+again+`}`, `error: maxWaitTime is ignored beside`),
 		Entry("deadletter", operationWith(`deadletter: {}`), `error.*did you mean "deadLetter"`),
-		Entry("x-dead-letter", operationWith(`x-dead-letter: {}`), `error.*did you mean "x-deadLetter"`),
-		Entry("x-retyr", operationWith(`x-retyr: {}`), `error.*did you mean "x-retry"`),
+		Entry("x-dead-letter", operationWith(`x-dead-letter: {`+again+`}`), `error.*did you mean "x-deadLetter"`),
+		Entry("x-retyr", operationWith(`x-retyr: {`+again+`}`), `error.*did you mean "x-retry"`),
+		Entry("somebody else's extension", operationWith(`x-dead-letter: orders.dead`), `warning.*did you mean "x-deadLetter"`),
+		Entry("x-contract-tests", operationWith(`x-contract-tests: {}`), `error.*did you mean "x-contract-test"`),
+		Entry("a route in a binding", operationWith(`bindings: {kafka: {`+dead+`}}`), `error: x-deadLetter cannot stand in a binding`),
+		Entry("an empty reply", operationWith(`reply:`), `warning: the reply is empty`),
 		Entry("dlq", operationWith(`dlq: {}`), `error.*x-deadLetter`),
 		Entry("payloads", withMessage(`{payloads: {}}`), `:4 error.*did you mean "payload"`),
 		Entry("a route on a message", withMessage(`{`+dead+`}`), `error: x-deadLetter cannot stand in a message`),
@@ -172,7 +177,7 @@ var _ = Describe("routes", func() {
 	)
 
 	It("reports every problem in one pass", func() {
-		Expect(load(operationWith(`retry: {channel: {$ref: '#/channels/agian'}, maxAttempts: 0, strategy: {type: fixed, delay: 1s}}`, `deadletter: {}`))).
+		Expect(load(operationWith(`retry: {channel: {$ref: '#/channels/agan'}, maxAttempts: 0, strategy: {type: fixed, delay: 1s}}`, `deadletter: {}`))).
 			To(sayOnly(`did you mean "again"`, `maxAttempts must`, `not a valid duration`, `did you mean "deadLetter"`))
 	})
 

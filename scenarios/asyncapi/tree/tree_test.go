@@ -62,6 +62,7 @@ var _ = Describe("Parse", func() {
 		Entry("a JSON key twice", "a.json", "{\"a\": 1,\n\"a\": 2}", 2, "given twice"),
 		Entry("a trailing comma", "a.json", "{\"a\": 1,\n}", 2, "not valid JSON"),
 		Entry("a tab", "a.yaml", "a:\n\tb: 1", 2, "not valid YAML"),
+		Entry("a no-break space as indentation", "a.yaml", "a:\n\u00a0b: 1", 2, "no-break space"),
 		Entry("Windows-1252", "a.yaml", "a: 1\nb: caf\xe9", 2, "not UTF-8"),
 		Entry("two documents", "a.yaml", "a: 1\n---\nb: 1", 3, "second YAML document"),
 		Entry("a tag", "a.yaml", "a: !include b.yaml", 1, "tag !include"),

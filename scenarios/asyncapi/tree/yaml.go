@@ -30,6 +30,12 @@ type measured struct {
 // nodeOverhead is what a value counts for beside its text, so that tiny values are not free.
 const nodeOverhead = 8
 
+// No-break spaces come with text that is copied from a web page.
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakRemedy = "replace the no-break spaces (U+00A0) with ordinary ones"
+)
+
 func parseYAML(file *File) *Node {
 	parser := yamlParser{file: file, anchored: map[*yaml.Node]measured{}}
 	decoder := yaml.NewDecoder(strings.NewReader(file.text))
@@ -65,6 +71,10 @@ func reportYAMLError(file *File, err error) {
 	case strings.Contains(message, "max depth"):
 		file.reportDepth(line, 1)
 		return
+	case strings.HasPrefix(file.position(line, 1).Source, "```"):
+		remedy = "remove the lines of the Markdown fence"
+	case strings.Contains(file.position(line-1, 1).Source+file.position(line, 1).Source+file.position(line+1, 1).Source, noBreakSpace):
+		remedy = noBreakRemedy
 	case strings.Contains(message, "tab") || strings.Contains(file.position(line, 1).Source, "\t"):
 		remedy = "indent with spaces: YAML allows no tabs there"
 	}
@@ -145,6 +155,8 @@ func (p *yamlParser) mapping(source *yaml.Node, node *Node, child func(at int) *
 		case key.Kind == Map || key.Kind == List:
 			p.file.report(key.line, key.column, "a key must be text, and this is "+key.Kind.String(),
 				"quote a value that starts with {{ or [")
+		case strings.HasPrefix(key.Text, noBreakSpace) || strings.Contains(key.Text, ":"+noBreakSpace):
+			p.file.report(key.line, key.column, "YAML reads this no-break space as part of the key", noBreakRemedy)
 		default:
 			p.file.set(node, key, value)
 		}
