@@ -26,6 +26,8 @@ type Operation struct {
 	Scenarios []*Scenario `json:"scenarios"`
 	// Spares were not selected. They are sent only to show that the service is consuming.
 	Spares []*Scenario `json:"spares,omitempty"`
+	// Listeners counts the document's operations that receive from the same channel, this one included.
+	Listeners int `json:"listeners"`
 	// Notes say what was inferred or could not be generated.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -143,3 +143,18 @@ type Schema struct {
 	RegistryPath string   `json:"registryPath,omitempty"`
 	Position     Position `json:"position"`
 }
+
+// Routes gives the operation's retry, dead-letter and reply routes, as far as it has them.
+func (o *Operation) Routes() []Route {
+	var routes []Route
+	if o.Retry != nil {
+		routes = append(routes, o.Retry.Route)
+	}
+	if o.DeadLetter != nil {
+		routes = append(routes, o.DeadLetter.Route)
+	}
+	if o.Reply != nil {
+		routes = append(routes, o.Reply.Route)
+	}
+	return routes
+}

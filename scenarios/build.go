@@ -1,0 +1,186 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Options choose what is planned.
+type Options struct {
+	Seed uint64
+	// Operations and Scenarios are filters. None selects all.
+	Operations, Scenarios []string
+	Shard                 Shard
+	Crash                 bool
+	// Burst is the number of copies in the burst scenario; zero leaves it out.
+	Burst int
+}
+
+// LargestBurst bounds Options.Burst.
+const LargestBurst = 10_000
+
+// Error is a part of a document that no scenario can be made from.
+type Error struct {
+	Position contract.Position
+	Message  string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+
+// Build plans the selected scenarios. The same contract and seed give the same probes, whatever
+// the filters.
+func Build(c *contract.Contract, codecs *Codecs, options Options) (*Plan, error) {
+	if options.Burst < 0 || options.Burst == 1 || options.Burst > LargestBurst {
+		return nil, fmt.Errorf("--burst takes a number from 2 to %d", LargestBurst)
+	}
+	selected, err := selectOperations(c.Operations, options)
+	if err != nil {
+		return nil, err
+	}
+	accepted, listeners := map[string][]*contract.Message{}, map[string]int{}
+	for _, operation := range c.Operations {
+		address := operation.Input.Channel.Address
+		accepted[address] = append(accepted[address], Messages(operation.Input)...)
+		listeners[address]++
+	}
+	plan := &Plan{File: c.File, Title: c.Title, Overlays: c.Overlays, Seed: options.Seed, Sends: c.Sends, Channels: c.Channels}
+	for _, operation := range selected {
+		planner := planner{
+			Operation: &Operation{Operation: operation, Scenarios: []*Scenario{}, Listeners: listeners[operation.Input.Channel.Address]},
+			codecs:    codecs, options: options, accepted: accepted[operation.Input.Channel.Address],
+		}
+		if err := planner.plan(); err != nil {
+			return nil, err
+		}
+		plan.Operations = append(plan.Operations, planner.Operation)
+	}
+	return plan, selectScenarios(plan, options.Scenarios)
+}
+
+// planner makes one operation's scenarios.
+type planner struct {
+	*Operation
+	codecs  *Codecs
+	options Options
+	// accepted is every message of the input channel: poison must fit none of them.
+	accepted []*contract.Message
+}
+
+func (p *planner) plan() error {
+	for _, probe := range p.Probes {
+		if err := p.addDeclared(probe); err != nil {
+			return &Error{probe.Position, fmt.Sprintf("probe %q cannot be sent: %v", probe.Name, err)}
+		}
+	}
+	var valid []draft
+	for index, message := range Messages(p.Input) {
+		generated, err := p.validDraft(index)
+		if err != nil {
+			p.note("no valid %s could be generated (%v); declare a probe for it", message.Name, err)
+			continue
+		}
+		// The token lets the stand-in tell whose call it is, but a real upstream may not know a made-up id.
+		if p.Dependency != nil && p.Dependency.Upstream == "" {
+			generated = generated.withTokenInID()
+		}
+		valid = append(valid, generated)
+		p.addGenerated(p.nameFor(generated, "valid message"), Valid, generated.probe())
+	}
+	if len(valid) > 0 {
+		p.addDependencyFailures(valid[0])
+	}
+	for _, generated := range valid {
+		p.addSchemaViolation(generated)
+		p.addMissingHeader(generated)
+	}
+	p.addWedging()
+	p.addOptIns()
+	return nil
+}
+
+func (p *planner) addGenerated(name string, kind Kind, probe Probe) *Scenario {
+	for p.Scenario(name) != nil {
+		name += " (generated)"
+	}
+	scenario := &Scenario{Name: name, Kind: kind, Probe: probe, Position: p.Position}
+	p.Scenarios = append(p.Scenarios, scenario)
+	return scenario
+}
+
+func (p *planner) nameFor(d draft, name string) string {
+	if len(p.Input.Messages) > 1 {
+		return d.message.Name + ": " + name
+	}
+	return name
+}
+
+func (p *planner) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+func (p *planner) addDependencyFailures(valid draft) {
+	if p.Dependency == nil {
+		return
+	}
+	add := func(name string, expect contract.Outcome, failures int) {
+		scenario := p.addGenerated(name, DependencyDown, valid.probe())
+		scenario.Expect, scenario.Failures, scenario.Position = expect, failures, p.Dependency.Position
+	}
+	if p.Retry == nil {
+		if p.DeadLetter != nil {
+			add("dependency always fails", contract.Rejected, 0)
+		}
+		return
+	}
+	n := p.Retry.MaxAttempts
+	add("dependency always fails", contract.Exhausted, 0)
+	add("dependency fails once", contract.Recovered, 1)
+	if n > 1 {
+		add("dependency is back for the last retry", contract.Recovered, n)
+	}
+	add("dependency is back just too late", contract.Exhausted, n+1)
+}
+
+// addOptIns adds scenarios with no probe of their own: they borrow one that was seen to use up the policy.
+func (p *planner) addOptIns() {
+	if p.Retry == nil {
+		return
+	}
+	if p.options.Burst > 0 {
+		burst := p.addGenerated("burst", Burst, Probe{})
+		burst.Expect, burst.Copies = contract.Exhausted, p.options.Burst
+	}
+	if p.options.Crash && p.DeadLetter == nil {
+		p.note("--crash needs a dead-letter route, to see that the message reached an outcome")
+	} else if p.options.Crash {
+		p.addGenerated("crash in mid-retry", Crash, Probe{}).Expect = contract.Exhausted
+	}
+}
+
+// Scenario finds a scenario or a spare by name, or gives nil.
+func (o *Operation) Scenario(name string) *Scenario {
+	for _, list := range [][]*Scenario{o.Scenarios, o.Spares} {
+		for _, scenario := range list {
+			if scenario.Name == name {
+				return scenario
+			}
+		}
+	}
+	return nil
+}
+
+// Wedging reports whether the probe may stop a consumer for good.
+func (s *Scenario) Wedging() bool { return s.Probe.Defect != nil && s.Probe.Defect.Wedging }
+
+// Poison reports whether the probe was generated to break the contract.
+func (s *Scenario) Poison() bool { return s.Kind != Declared && s.Probe.Defect != nil }
+
+// Borrows reports whether the scenario sends another scenario's probe.
+func (s *Scenario) Borrows() bool { return s.Kind == Crash || s.Kind == Burst }
+
+// Hooked reports whether the scenario runs commands or HTTP calls.
+func (s *Scenario) Hooked() bool { return len(s.Before)+len(s.After) > 0 }

@@ -1,0 +1,114 @@
+package scenarios
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+)
+
+// addDeclared plans a probe of the document. Whatever it states is sent unchanged.
+func (p *planner) addDeclared(declared contract.Probe) error {
+	var stated any
+	var err error
+	if declared.Payload != nil {
+		if stated, err = payload.ParseJSON(declared.Payload); err != nil {
+			return err
+		}
+	}
+	index := p.messageOf(declared, stated)
+	var d draft
+	if declared.Payload == nil && declared.Raw == nil {
+		d, err = p.validDraft(index)
+	} else {
+		d, err = p.envelope(index)
+	}
+	if err != nil {
+		return err
+	}
+	if declared.Payload != nil {
+		if d, err = p.withStatedPayload(d, stated); err != nil {
+			return err
+		}
+	}
+	probe := d.probe()
+	if probe.Headers == nil {
+		probe.Headers = declared.Headers
+	}
+	maps.Copy(probe.Headers, declared.Headers)
+	if declared.Key != nil {
+		probe.Key = declared.Key
+	}
+	if declared.Raw != nil {
+		probe.Payload, probe.Raw = nil, []byte(*declared.Raw)
+	}
+	probe.Defect = defectOf(d, probe.Raw)
+	p.Scenarios = append(p.Scenarios, &Scenario{
+		Name: declared.Name, Kind: Declared, Expect: declared.Expect, Failures: declared.Failures, Probe: probe,
+		Matches: declared.Matches, Before: declared.Before, After: declared.After, Position: declared.Position,
+	})
+	return nil
+}
+
+func (p *planner) withStatedPayload(d draft, stated any) (draft, error) {
+	codec, err := p.codecs.Payload(d.message)
+	if err != nil {
+		return d, fmt.Errorf("%w; give its bytes under raw", err)
+	}
+	if _, err := codec.Encode(stated); err != nil {
+		return d, err
+	}
+	d.value = stated
+	open := func(location *contract.Location) bool {
+		if location == nil || location.Part != contract.InPayload {
+			return false
+		}
+		_, isStated := payload.At(stated, location.Path)
+		return !isStated
+	}
+	// Filling in a required field would turn a probe that is invalid on purpose into a valid one.
+	if open(d.correlation) && d.accepts(stated) {
+		d = d.withIfValid(*d.correlation, tokenForms...)
+	}
+	if p.Reply != nil && open(p.Reply.AddressAt) {
+		d = d.with(*p.Reply.AddressAt, p.Reply.Channel.Address)
+	}
+	return d, nil
+}
+
+func (p *planner) messageOf(declared contract.Probe, stated any) int {
+	return max(0, slices.IndexFunc(Messages(p.Input), func(message *contract.Message) bool {
+		if declared.Message != "" {
+			return message.Name == declared.Message
+		}
+		return declared.Payload != nil && p.fits(message, stated)
+	}))
+}
+
+func (p *planner) fits(message *contract.Message, value any) bool {
+	codec, err := p.codecs.Payload(message)
+	return err == nil && len(codec.Validate(value)) == 0
+}
+
+// defectOf says how a declared payload breaks its schema, if it does.
+func defectOf(d draft, raw []byte) *Defect {
+	if d.codec == nil {
+		return nil
+	}
+	if raw != nil {
+		var err error
+		if d.value, err = d.codec.Decode(raw); err != nil {
+			return unparseable()
+		}
+	}
+	violations := d.codec.Validate(d.value)
+	if len(violations) == 0 {
+		return nil
+	}
+	return &Defect{
+		Description: "the payload does not fit its schema",
+		Location:    contract.Location{Part: contract.InPayload, Path: violations[0].Path},
+	}
+}

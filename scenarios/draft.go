@@ -1,0 +1,194 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+)
+
+// draft is a probe being put together. Its methods return changed copies.
+type draft struct {
+	index   int
+	message *contract.Message
+	// codec is nil when the payload's format cannot be read.
+	codec        payload.Codec
+	headerSchema *payload.Headers
+	random       *rand.Rand
+
+	value       any
+	headers     map[string]any
+	key         any
+	correlation *contract.Location
+}
+
+// envelope drafts all but the payload: the required headers and the key, with tokens where they fit.
+func (p *planner) envelope(index int) (draft, error) {
+	message := Messages(p.Input)[index]
+	names := fnv.New64a()
+	names.Write([]byte(p.Name + "\x00" + message.Name))
+	d := draft{index: index, message: message, random: rand.New(rand.NewPCG(p.options.Seed, names.Sum64())), key: Placeholder}
+	d.codec, _ = p.codecs.Payload(message)
+	var err error
+	if d.headerSchema, err = p.codecs.Headers(message); err != nil {
+		return d, err
+	}
+	if d.headers, err = d.headerSchema.Generate(d.random); err != nil {
+		return d, err
+	}
+	if message.Key != nil {
+		if d.key, err = p.keyFor(d); err != nil {
+			return d, err
+		}
+	}
+	d.correlation = p.correlationOf(d)
+	// A service may rightly replace a request or trace id, so these only help to recognise records.
+	for _, name := range d.headerSchema.Required() {
+		if tracingName.MatchString(name) {
+			d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{name}}, Placeholder)
+		}
+	}
+	d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{TokenHeader}}, Placeholder)
+	return p.addressed(d, contract.InHeader), nil
+}
+
+var tokenForms = []any{Placeholder, json.Number(NumberPlaceholder), NumberPlaceholder}
+
+func (p *planner) keyFor(d draft) (any, error) {
+	codec, err := p.codecs.Key(d.message)
+	if err != nil {
+		return nil, err
+	}
+	for _, token := range tokenForms {
+		if len(codec.Validate(token)) == 0 {
+			return token, nil
+		}
+	}
+	return codec.Generate(d.random)
+}
+
+// addressed fills in the correlation id and the reply address, where they stand in the given part.
+func (p *planner) addressed(d draft, part contract.Part) draft {
+	if d.correlation != nil && d.correlation.Part == part {
+		d = d.withIfValid(*d.correlation, tokenForms...)
+	}
+	if p.Reply != nil && p.Reply.AddressAt != nil && p.Reply.AddressAt.Part == part {
+		d = d.with(*p.Reply.AddressAt, p.Reply.Channel.Address)
+	}
+	return d
+}
+
+var (
+	correlationName = regexp.MustCompile(`(?i)correl`)
+	tracingName     = regexp.MustCompile(`(?i)(request|trace|message|event|conversation).?id`)
+)
+
+func (p *planner) correlationOf(d draft) *contract.Location {
+	if d.message.Correlation != nil {
+		return d.message.Correlation
+	}
+	for _, name := range d.headerSchema.Required() {
+		if correlationName.MatchString(name) {
+			p.note("%s declares no correlationId; its required header %s is taken as one", d.message.Name, name)
+			return &contract.Location{Part: contract.InHeader, Path: []string{name}, Position: d.message.Position}
+		}
+	}
+	return nil
+}
+
+// validDraft takes the payload from the first valid example, or else generates it.
+func (p *planner) validDraft(index int) (draft, error) {
+	d, err := p.envelope(index)
+	if err != nil {
+		return d, err
+	}
+	if _, err := p.codecs.Payload(d.message); err != nil {
+		return d, err
+	}
+	for _, example := range d.message.Examples {
+		value, err := payload.ParseJSON(example.Payload)
+		if err != nil || !d.accepts(value) {
+			continue
+		}
+		d.value = value
+		for _, name := range slices.Sorted(maps.Keys(example.Headers)) {
+			if stated, err := payload.ParseJSON(example.Headers[name]); err == nil {
+				d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{name}}, stated)
+			}
+		}
+		return p.addressed(p.addressed(d, contract.InHeader), contract.InPayload), nil
+	}
+	if d.value, err = d.codec.Generate(d.random); err != nil {
+		return d, err
+	}
+	return p.addressed(d, contract.InPayload), nil
+}
+
+func (d draft) accepts(value any) bool {
+	if len(d.codec.Validate(value)) > 0 {
+		return false
+	}
+	_, err := d.codec.Encode(value)
+	return err == nil
+}
+
+func (d draft) with(location contract.Location, value any) draft {
+	if location.Part == contract.InPayload {
+		if changed, ok := payload.With(d.value, location.Path, value); ok {
+			d.value = changed
+		}
+	} else if changed, ok := payload.With(d.headers, location.Path, value); ok {
+		d.headers = changed.(map[string]any)
+	}
+	return d
+}
+
+// withIfValid sets the first of the values that keeps the draft valid.
+func (d draft) withIfValid(location contract.Location, values ...any) draft {
+	for _, value := range values {
+		changed := d.with(location, value)
+		if location.Part == contract.InPayload && d.accepts(changed.value) ||
+			location.Part == contract.InHeader && len(d.headerSchema.ValidateValues(changed.headers)) == 0 {
+			return changed
+		}
+	}
+	return d
+}
+
+var idName = regexp.MustCompile(`(?i)^id$|_id$|(?-i:I)d$`)
+
+// IsID reports whether a field's name is that of an identifier.
+func IsID(name string) bool { return idName.MatchString(name) }
+
+// withTokenInID puts the token in an id of the payload, which outlives lost keys and headers.
+func (d draft) withTokenInID() draft {
+	object, _ := d.value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if _, isText := object[name].(string); isText && IsID(name) {
+			d = d.withIfValid(contract.Location{Part: contract.InPayload, Path: []string{name}}, Placeholder)
+		}
+	}
+	return d
+}
+
+func (d draft) probe() Probe {
+	probe := Probe{Message: d.index, Payload: asJSON(d.value), Key: asJSON(d.key), Correlation: d.correlation}
+	if len(d.headers) > 0 {
+		probe.Headers = map[string]json.RawMessage{}
+	}
+	for name, value := range d.headers {
+		probe.Headers[name] = asJSON(value)
+	}
+	return probe
+}
+
+// asJSON cannot fail: values hold only what JSON can.
+func asJSON(value any) json.RawMessage {
+	text, _ := json.Marshal(value)
+	return text
+}
