@@ -101,7 +101,7 @@ type Trial struct {
 	// Closed is when watching ended with every channel read to its end. Until then it is zero, and
 	// the absence of a record means nothing.
 	Closed time.Duration `json:"closed,omitempty"`
-	// Progress is what the offsets said of the probe at Closed.
+	// Progress is what the offsets last said of the probe.
 	Progress Progress `json:"progress,omitempty"`
 }
 
@@ -113,6 +113,8 @@ const (
 	Consumed Progress = "consumed"
 	// Pending means that a consumer holds the partition and has not committed past the probe.
 	Pending Progress = "pending"
+	// Behind means that the consumer has not reached the run's first probe on that partition.
+	Behind Progress = "behind"
 	// Abandoned means that the consumer that held the partition is gone.
 	Abandoned Progress = "abandoned"
 )
@@ -135,6 +137,7 @@ const (
 	ByOrigin      Attribution = "origin offset"
 	ByCorrelation Attribution = "correlation id"
 	ByCopy        Attribution = "copy of the payload"
+	ByID          Attribution = "id in the payload"
 	ByTime        Attribution = "time"
 )
 

@@ -201,6 +201,9 @@ const (
 type Rules struct {
 	// Tolerance is how late a wait may end. Zero means 250 ms or 10%, whichever is more.
 	Tolerance time.Duration `json:"tolerance,omitempty"`
+	// TimeWarp is how many times faster than ours the service's clock ran; zero is none. The history
+	// is in the service's time.
+	TimeWarp float64 `json:"timeWarp,omitempty"`
 	// FailOnFlaky makes a flaky scenario fail.
 	FailOnFlaky bool `json:"failOnFlaky,omitempty"`
 }

@@ -1,0 +1,104 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// tried is one judged trial.
+type tried struct {
+	TrialVerdict
+	*reading
+}
+
+func (o *Operation) try(index int, shape contract.Shape) tried {
+	trial := o.history.Trials[index]
+	r := o.read(o.courseOf(trial), shape)
+	t := tried{reading: r, TrialVerdict: TrialVerdict{Trial: index}}
+	if !judged(trial) {
+		t.Summary = "the service was still consuming"
+		if !alive(trial) {
+			t.Summary = "no sign that the service was consuming"
+		}
+		return t
+	}
+	if slices.ContainsFunc(trial.Hooks, func(failure history.HookFailure) bool { return !failure.After && !failure.Advisory }) {
+		t.Summary, t.Findings = "not sent", r.hookFindings()
+		return t
+	}
+	flow := r.flowFinding()
+	if flow != nil {
+		t.Findings = append(t.Findings, *flow)
+	}
+	t.Findings = append(t.Findings, r.contentFindings(flow != nil && flow.Severity != Warning)...)
+	t.Findings = append(t.Findings, r.hookFindings()...)
+	t.Summary, t.Timeline = r.summary(), r.timeline()
+	// A stall within the tolerance can make a good trial look bad, but hides nothing in a clean one.
+	t.Disturbance = r.disturbance(r.policy.real(leastLate))
+	if flow != nil {
+		t.Disturbance = r.disturbance(0)
+	}
+	return t
+}
+
+// disturbance says why a trial does not count: the group changed during it, or the runner was held
+// up when a time was taken. A stall in the middle of a wait changes nothing.
+func (r *reading) disturbance(harmlessStall time.Duration) string {
+	trial := r.trial
+	if trial.Crash != nil {
+		return ""
+	}
+	moments := []time.Duration{trial.Sent.At}
+	for _, record := range trial.Records {
+		moments = append(moments, record.At)
+	}
+	for _, call := range trial.Calls {
+		moments = append(moments, call.From)
+	}
+	end := slices.Max(moments)
+	if slices.ContainsFunc(r.steps, func(step Step) bool { return step.Mark == Missing }) || r.silent() {
+		end = max(end, trial.Closed)
+	}
+	for _, rebalance := range r.history.Rebalances {
+		if rebalance.From <= end && rebalance.To >= trial.Sent.At {
+			return "the consumer group rebalanced"
+		}
+	}
+	for _, stall := range r.run.Stalls {
+		during := func(at time.Duration) bool { return at > stall.From && at <= stall.To+r.policy.real(leastEarly) }
+		if stall.To-stall.From > harmlessStall && slices.ContainsFunc(moments, during) {
+			return "the runner was held up for " + measured(stall.To-stall.From)
+		}
+	}
+	return ""
+}
+
+func (r *reading) hookFindings() []Finding {
+	var findings []Finding
+	for _, failure := range r.trial.Hooks {
+		when, hooks := "before", r.source.Before
+		if failure.After {
+			when, hooks = "after", r.source.After
+		}
+		finding := Finding{
+			ID: HookFailed, Severity: Doubt, Summary: fmt.Sprintf("the %s hook failed", when), Observed: failure.Detail,
+			Cause: "run it by hand, and check that what it touches is in its usual state", Position: r.source.Position,
+		}
+		if failure.Index >= 0 && failure.Index < len(hooks) {
+			finding.Position = hooks[failure.Index].Position
+		}
+		if failure.After && failure.Mismatch {
+			finding.ID, finding.Severity, finding.Summary = ValueMismatch, Violation, "the call after the probe got another answer than expected"
+			finding.Cause = "handling the probe did not have the effect that the example describes"
+		}
+		if failure.Advisory {
+			finding.ID, finding.Severity, finding.Summary, finding.Cause = ValueMismatch, Warning, "a literal in the hook's answer differs", ""
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
