@@ -1,0 +1,187 @@
+package attribution
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"sync"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+)
+
+// Probe is what can be recognised of a probe in the records that it causes.
+type Probe struct {
+	Token string
+	// Number is the fresh number that stands in ids too small for the token, or "".
+	Number  string
+	Message brokers.Message
+	// Value is the decoded payload, or nil.
+	Value       any
+	Correlation *contract.Location
+	// Routes are the addresses of its operation's retry, dead-letter and reply routes.
+	Routes []string
+	// Alone is true when no other probe of its operation is under way.
+	Alone bool
+}
+
+type entry[T any] struct {
+	Probe
+	owner T
+}
+
+// Index finds the owner of a record. It is safe for concurrent use.
+type Index[T any] struct {
+	Tokens *Tokens
+	// exclusive is true on a broker that nobody else uses.
+	exclusive bool
+	// decode gives the value of a payload that was seen at an address, or nil.
+	decode func(address string, data []byte) any
+	// sends are addresses that any probe may cause records on.
+	sends map[string]bool
+
+	mutex   sync.Mutex
+	byToken map[string]*entry[T]
+	byPlace map[brokers.Place]*entry[T]
+	byTrait map[string][]*entry[T]
+	// latest is the last probe whose operation has a route at an address.
+	latest map[string]*entry[T]
+	// keepsToken marks addresses whose records were seen to keep the key or the headers.
+	keepsToken map[string]bool
+}
+
+// NewIndex makes an empty Index.
+func NewIndex[T any](exclusive bool, sends map[string]bool, decode func(address string, data []byte) any) *Index[T] {
+	return &Index[T]{
+		Tokens: NewTokens(), exclusive: exclusive, sends: sends, decode: decode,
+		byToken: map[string]*entry[T]{}, byPlace: map[brokers.Place]*entry[T]{}, byTrait: map[string][]*entry[T]{},
+		latest: map[string]*entry[T]{}, keepsToken: map[string]bool{},
+	}
+}
+
+// Add registers a probe before it is published.
+func (x *Index[T]) Add(probe Probe, owner T) {
+	added, traits := &entry[T]{probe, owner}, traitsOfProbe(probe)
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.byToken[probe.Token] = added
+	for _, trait := range traits {
+		x.byTrait[trait] = append(x.byTrait[trait], added)
+	}
+	for _, address := range probe.Routes {
+		x.latest[address] = added
+	}
+}
+
+// Published notes where a probe landed.
+func (x *Index[T]) Published(token string, place brokers.Place) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	if place.Offset >= 0 {
+		x.byPlace[place] = x.byToken[token]
+	}
+}
+
+// Holder gives the owner of the first token in data.
+func (x *Index[T]) Holder(data []byte) (owner T, found bool) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	if holder := x.byToken[x.Tokens.Find(data)]; holder != nil {
+		return holder.owner, true
+	}
+	return owner, false
+}
+
+// Owner gives the owner of a record and how it was recognised, or "" for a foreign record.
+func (x *Index[T]) Owner(record brokers.Record) (owner T, by history.Attribution) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	found, by := x.find(record)
+	if found == nil {
+		return owner, ""
+	}
+	return found.owner, by
+}
+
+func (x *Index[T]) find(record brokers.Record) (*entry[T], history.Attribution) {
+	own, _ := record.Header(scenarios.TokenHeader)
+	carriers := [][]byte{own, record.Key}
+	for _, header := range record.Headers {
+		carriers = append(carriers, header.Value)
+	}
+	carriers = append(carriers, record.Payload)
+	for i, data := range carriers {
+		if found := x.byToken[x.Tokens.Find(data)]; found != nil {
+			if i < len(carriers)-1 {
+				x.keepsToken[record.Address] = true
+			}
+			return found, history.ByToken
+		}
+	}
+	if slices.ContainsFunc(carriers, Marked) {
+		return nil, ""
+	}
+	if found := x.byOrigin(record.Message); found != nil {
+		return found, history.ByOrigin
+	}
+	if found, by := x.byTraits(record); found != nil {
+		return found, by
+	}
+	if latest := x.latest[record.Address]; x.exclusive && latest != nil && latest.Alone && !x.keepsToken[record.Address] {
+		return latest, history.ByTime
+	}
+	return nil, ""
+}
+
+// originHeader matches how Spring, SmallRye, Karafka, Kafka Connect and Streams name a record's origin.
+var originHeader = regexp.MustCompile(`(?i)(?:original|source|dead-letter|errors)[._-](topic|partition|offset)$`)
+
+func (x *Index[T]) byOrigin(message brokers.Message) *entry[T] {
+	origin := brokers.Place{Offset: -1}
+	// Going backwards leaves the first hop's, where each hop adds its own.
+	for _, header := range slices.Backward(message.Headers) {
+		part := originHeader.FindStringSubmatch(header.Name)
+		if part == nil {
+			continue
+		}
+		switch number, _ := payload.HeaderInteger(header.Value); part[1][0] {
+		case 't', 'T':
+			origin.Address = string(header.Value)
+		case 'p', 'P':
+			origin.Partition = int32(number)
+		default:
+			origin.Offset = number
+		}
+	}
+	return x.byPlace[origin]
+}
+
+// byTraits gives the latest probe that a record with no token resembles.
+func (x *Index[T]) byTraits(record brokers.Record) (*entry[T], history.Attribution) {
+	value := x.decode(record.Address, record.Payload)
+	traits := traitsOfRecord(record.Message, value)
+	for _, by := range []history.Attribution{history.ByCorrelation, history.ByCopy, history.ByID} {
+		for _, trait := range traits[by] {
+			for _, candidate := range slices.Backward(x.byTrait[trait]) {
+				reaches := x.sends[record.Address] || slices.Contains(candidate.Routes, record.Address)
+				if reaches && (by != history.ByID || idsAgree(candidate.Value, value)) && (x.exclusive || !otherCorrelation(candidate.Probe, record.Message)) {
+					return candidate, by
+				}
+			}
+		}
+	}
+	return nil, ""
+}
+
+// otherCorrelation reports whether a record that looks like the probe says that it is someone else's.
+func otherCorrelation(probe Probe, record brokers.Message) bool {
+	if probe.Correlation == nil || probe.Correlation.Part != contract.InHeader {
+		return false
+	}
+	sent, _ := probe.Message.Header(probe.Correlation.Path[0])
+	got, found := record.Header(probe.Correlation.Path[0])
+	return found && !bytes.Equal(got, sent)
+}

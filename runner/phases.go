@@ -1,0 +1,166 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// test takes operations through their scenarios. Well-formed probes all go at once, so that the run
+// pays for one backoff cycle. What must be alone follows, then what could stop the service.
+func (r *run) test(ctx context.Context, operations []*operation) error {
+	lanes := r.lanesOf(operations)
+	var expected time.Duration
+	for _, o := range operations {
+		expected = max(expected, judge.Duration(o.plan.Operation))
+	}
+	r.enter("running scenarios", expected)
+	if err := each(ctx, lanes, lane.wave); err != nil {
+		return err
+	}
+	if err := r.runSolos(ctx, lanes, (*operation).isSolo); err != nil {
+		return err
+	}
+	if err := each(ctx, lanes, lane.wedge); err != nil {
+		return err
+	}
+	if err := r.runSolos(ctx, lanes, func(_ *operation, s *scenarios.Scenario) bool { return s.Kind == scenarios.Crash }); err != nil {
+		return err
+	}
+	for _, o := range operations {
+		o.finish()
+	}
+	return nil
+}
+
+// isSolo reports whether nothing else may be under way, in any operation, while a scenario runs.
+func (o *operation) isSolo(scenario *scenarios.Scenario) bool {
+	return scenario.Hooked() || scenario.Kind == scenarios.Burst || scenario.Kind == scenarios.DependencyDown && !o.callsCarryToken.Load()
+}
+
+func (o *operation) inWave(scenario *scenarios.Scenario) bool {
+	return !o.isSolo(scenario) && !scenario.Wedging() && !scenario.Borrows()
+}
+
+func (o *operation) untried(scenario *scenarios.Scenario) bool { return o.rounds[scenario.Name] == 0 }
+
+func (o *operation) wave(ctx context.Context) error {
+	if err := o.learnWhetherCallsCarryToken(ctx); err != nil {
+		return err
+	}
+	wave := o.selected(func(s *scenarios.Scenario) bool { return o.inWave(s) && o.untried(s) })
+	if err := o.sendAll(ctx, history.First, wave); err != nil {
+		return err
+	}
+	if err := o.awaitQuiet(ctx); err != nil {
+		return err
+	}
+	if err := o.checkLiveness(ctx, func(check *judge.LivenessCheck) bool { return check.Quick || check.Urgent }); err != nil {
+		return err
+	}
+	if missed := o.perhapsMissed(); len(missed) > 0 {
+		if err := o.sendAll(ctx, history.First, missed); err != nil {
+			return err
+		}
+	}
+	return o.awaitQuiet(ctx)
+}
+
+// perhapsMissed gives the generated probes that a consumer which had only just joined may have
+// skipped, by starting from the end of the topic after we published.
+func (o *operation) perhapsMissed() []*scenarios.Scenario {
+	if !o.fresh || o.halted != "" {
+		return nil
+	}
+	var missed []*scenarios.Scenario
+	for _, f := range o.flights {
+		switch {
+		case f.trial.Purpose != history.First:
+		case len(f.trial.Records)+len(f.trial.Calls) > 0:
+			return missed
+		case f.source.Poison():
+			missed = append(missed, f.source)
+		}
+	}
+	return missed
+}
+
+// wedge sends the poison that could stop the consumer, one at a time so that the culprit is known.
+func (o *operation) wedge(ctx context.Context) error {
+	always := func(*judge.LivenessCheck) bool { return true }
+	for _, scenario := range o.selected(func(s *scenarios.Scenario) bool { return s.Wedging() && o.untried(s) }) {
+		if o.halted != "" {
+			break
+		}
+		o.nextRound(scenario)
+		f, err := o.send(ctx, sending{scenario: scenario, source: scenario, purpose: history.First, alone: true})
+		if err != nil {
+			return err
+		}
+		if err := o.awaitQuiet(ctx); err != nil {
+			return err
+		}
+		if err := o.checkLiveness(ctx, always); err != nil {
+			return err
+		}
+		o.haltIfLooping(f.trial)
+	}
+	return o.checkLiveness(ctx, always)
+}
+
+// checkLiveness sends probes behind the poison until the judge is satisfied, or wanted declines.
+func (o *operation) checkLiveness(ctx context.Context, wanted func(*judge.LivenessCheck) bool) error {
+	for o.halted == "" {
+		check, stuck := o.liveness()
+		if stuck {
+			o.halted = "nothing more was consumed"
+		}
+		if check == nil || !wanted(check) {
+			break
+		}
+		behind := sending{scenario: o.plan.Scenario(check.After.Scenario), source: check.Probe, purpose: history.Liveness, behind: check.After, alone: true}
+		if _, err := o.send(ctx, behind); err != nil {
+			return err
+		}
+		if err := o.awaitQuiet(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// haltIfLooping spares the service further probes while one is retried without end.
+func (o *operation) haltIfLooping(trials ...*history.Trial) {
+	if i := slices.IndexFunc(trials, o.judge.Endless); i >= 0 && o.halted == "" {
+		o.halted = fmt.Sprintf("%q is still being retried", trials[i].Probe)
+	}
+}
+
+func (o *operation) finish() {
+	for _, scenario := range o.selected(o.untried) {
+		o.history.Skipped[scenario.Name] = "not run: " + o.halted
+	}
+	o.finished = true
+}
+
+// borrow picks the probes for a burst or a crash: one that uses up the policy, and a healthy one.
+// Those that were seen to do so come first; a filtered run has to go by what is declared.
+func (o *operation) borrow() (exhausting, healthy *scenarios.Scenario) {
+	progress := o.progress()
+	exhausting, healthy = progress.Exhausting, progress.Healthy
+	for _, spare := range o.plan.Spares {
+		switch {
+		case exhausting == nil && (spare.Expect == contract.Exhausted || spare.Poison()) && !spare.Wedging():
+			exhausting = spare
+		case healthy == nil && (spare.Expect == contract.Handled || spare.Kind == scenarios.Valid):
+			healthy = spare
+		}
+	}
+	return exhausting, healthy
+}

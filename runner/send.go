@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/attribution"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+)
+
+// flight is a trial under way. Its trial is only touched by the goroutine that works on the operation.
+type flight struct {
+	operation *operation
+	trial     *history.Trial
+	source    *scenarios.Scenario
+	// seen counts its records and calls, and calls its calls alone.
+	seen, calls atomic.Int64
+}
+
+// admit counts something that the probe caused, and reports whether to keep it.
+func (f *flight) admit(at time.Duration) bool {
+	seen := int(f.seen.Add(1))
+	// A message that loops for ever must not keep every other trial waiting.
+	if busy := f.operation.busy.Load(); seen <= f.operation.judge.Plausible() && int64(at) > busy.Load() {
+		busy.Store(int64(at))
+	}
+	return seen <= f.operation.kept()
+}
+
+// kept bounds the records and calls in one trial's history.
+func (o *operation) kept() int { return 4 * o.judge.Plausible() }
+
+// sending is a probe to send for a scenario.
+type sending struct {
+	scenario, source *scenarios.Scenario
+	purpose          history.Purpose
+	// behind, if set, is a trial on whose partition the probe must go.
+	behind *history.Trial
+	alone  bool
+}
+
+func (o *operation) nextRound(scenario *scenarios.Scenario) { o.rounds[scenario.Name]++ }
+
+func (o *operation) newTrial(s sending) *history.Trial {
+	return &history.Trial{
+		Scenario: s.scenario.Name, Probe: s.source.Name, Purpose: s.purpose,
+		Round: max(0, o.rounds[s.scenario.Name]-1), Token: o.run.index.Tokens.Next(),
+	}
+}
+
+func (o *operation) send(ctx context.Context, s sending) (*flight, error) {
+	f := &flight{operation: o, trial: o.newTrial(s), source: s.source}
+	probe, err := o.onTheWire(s.source.Probe, f.trial.Token)
+	if err != nil {
+		return nil, stop(history.SetupFailed, "", "%q of %s cannot be encoded: %v", s.source.Name, o.plan.Name, err)
+	}
+	probe.Routes, probe.Alone = addressesOf(o.routes), s.alone
+	o.run.index.Add(probe, f)
+	if s.alone {
+		o.run.solo.Store(f)
+	}
+	partition := brokers.AnyPartition
+	if s.behind != nil {
+		partition = s.behind.Sent.Partition
+	} else if s.source.Poison() {
+		// One liveness check then vouches for all of the poison.
+		partition = 0
+	}
+	f.trial.Sent = history.Record{Message: probe.Message, At: o.run.clock.now()}
+	if f.trial.Sent.Place, err = o.run.Broker.Publish(ctx, o.plan.Input.Channel, probe.Message, partition); err != nil {
+		return nil, fmt.Errorf("publishing to %s: %w", o.plan.Input.Channel.Address, err)
+	}
+	o.run.index.Published(f.trial.Token, f.trial.Sent.Place)
+	o.history.Trials, o.flights = append(o.history.Trials, f.trial), append(o.flights, f)
+	return f, nil
+}
+
+// sendAll starts a round of each scenario, without waiting between them.
+func (o *operation) sendAll(ctx context.Context, purpose history.Purpose, wave []*scenarios.Scenario) error {
+	for _, scenario := range wave {
+		if purpose != history.Scouting {
+			o.nextRound(scenario)
+		}
+		_, err := o.send(ctx, sending{scenario: scenario, source: scenario, purpose: purpose})
+		if purpose == history.Scouting && errors.Is(err, brokers.ErrNoChannel) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// onTheWire fills in the token and encodes the probe.
+func (o *operation) onTheWire(planned scenarios.Probe, token string) (attribution.Probe, error) {
+	number := strconv.Itoa(100_000_000 + rand.IntN(900_000_000))
+	probe := attribution.Probe{Token: token, Correlation: planned.Correlation}
+	fill := strings.NewReplacer(scenarios.Placeholder, token, scenarios.NumberPlaceholder, number)
+	parse := func(text json.RawMessage) any {
+		if bytes.Contains(text, []byte(scenarios.NumberPlaceholder)) {
+			probe.Number = number
+		}
+		value, _ := payload.ParseJSON([]byte(fill.Replace(string(text))))
+		return value
+	}
+	message := scenarios.Messages(o.plan.Input)[planned.Message]
+	for _, name := range slices.Sorted(maps.Keys(planned.Headers)) {
+		probe.Message.Headers = append(probe.Message.Headers, brokers.Header{Name: name, Value: payload.HeaderBytes(parse(planned.Headers[name]))})
+	}
+	var err error
+	if key := parse(planned.Key); key != nil && o.abilities().Keys {
+		if probe.Message.Key, err = o.encodeKey(message, key); err != nil {
+			return probe, err
+		}
+	}
+	if planned.Raw != nil {
+		probe.Message.Payload = []byte(fill.Replace(string(planned.Raw)))
+	}
+	if planned.Payload == nil {
+		return probe, nil
+	}
+	codec, err := o.run.Codecs.Payload(message)
+	if err != nil {
+		return probe, err
+	}
+	probe.Value = parse(planned.Payload)
+	probe.Message.Payload, err = codec.Encode(probe.Value)
+	return probe, err
+}
+
+func (o *operation) encodeKey(message *contract.Message, key any) ([]byte, error) {
+	if message.Key == nil || message.Key.Format == contract.JSONSchema {
+		return payload.HeaderBytes(key), nil
+	}
+	codec, err := o.run.Codecs.Key(message)
+	if err != nil {
+		return nil, err
+	}
+	return codec.Encode(key)
+}
