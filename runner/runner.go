@@ -79,6 +79,11 @@ type run struct {
 // Run makes the run and gives its history, with the judge that followed it. It always gives both:
 // whatever went wrong is the history's Abort.
 func Run(ctx context.Context, config Config) (*history.History, *judge.Judge) {
+	return record(ctx, config, (*run).testAll)
+}
+
+// record sets a run up, does the work once the service is ready, and clears up.
+func record(ctx context.Context, config Config, work func(*run, context.Context) error) (*history.History, *judge.Judge) {
 	r := &run{Config: config, clock: newClock(config.Rules.TimeWarp)}
 	r.history = &history.History{Operations: map[string]*history.Operation{}, Foreign: map[string]int{}}
 	for _, planned := range r.Plan.Operations {
@@ -90,7 +95,7 @@ func Run(ctx context.Context, config Config) (*history.History, *judge.Judge) {
 	}
 	running, abort := context.WithCancelCause(ctx)
 	r.abort = abort
-	err := r.drive(running)
+	err := r.drive(running, work)
 	if err != nil {
 		r.history.Abort = abortFor(ctx, err)
 		for _, o := range r.operations {
@@ -103,7 +108,7 @@ func Run(ctx context.Context, config Config) (*history.History, *judge.Judge) {
 	return r.history, referee
 }
 
-func (r *run) drive(ctx context.Context) (err error) {
+func (r *run) drive(ctx context.Context, work func(*run, context.Context) error) (err error) {
 	var background sync.WaitGroup
 	var closers []func()
 	defer func() {
@@ -136,6 +141,10 @@ func (r *run) drive(ctx context.Context) (err error) {
 		return err
 	}
 	background.Go(func() { r.noteRebalances(ctx) })
+	return work(r, ctx)
+}
+
+func (r *run) testAll(ctx context.Context) error {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
 	size := len(ready)
 	if r.Parallel > 0 {

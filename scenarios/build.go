@@ -69,10 +69,8 @@ type planner struct {
 }
 
 func (p *planner) plan() error {
-	for _, probe := range p.Probes {
-		if err := p.addDeclared(probe); err != nil {
-			return &Error{probe.Position, fmt.Sprintf("probe %q cannot be sent: %v", probe.Name, err)}
-		}
+	if problems := p.addAllDeclared(); len(problems) > 0 {
+		return problems[0]
 	}
 	var valid []draft
 	for index, message := range Messages(p.Input) {

@@ -9,6 +9,31 @@ import (
 	"example.com/contract-test/scenarios/payload"
 )
 
+// CheckProbes gives an error for each declared probe that cannot be sent. A schema that is still to
+// be fetched from a registry is taken on trust.
+func CheckProbes(c *contract.Contract) []*Error {
+	var problems []*Error
+	codecs := &Codecs{}
+	unfetched := func(m *contract.Message) bool { return m.Payload != nil && m.Payload.RegistryPath != "" }
+	for _, operation := range c.Operations {
+		if !slices.ContainsFunc(operation.Input.Messages, unfetched) {
+			p := planner{Operation: &Operation{Operation: operation}, codecs: codecs}
+			problems = append(problems, p.addAllDeclared()...)
+		}
+	}
+	return problems
+}
+
+func (p *planner) addAllDeclared() []*Error {
+	var problems []*Error
+	for _, probe := range p.Probes {
+		if err := p.addDeclared(probe); err != nil {
+			problems = append(problems, &Error{probe.Position, fmt.Sprintf("probe %q cannot be sent: %v", probe.Name, err)})
+		}
+	}
+	return problems
+}
+
 // addDeclared plans a probe of the document. Whatever it states is sent unchanged.
 func (p *planner) addDeclared(declared contract.Probe) error {
 	var stated any

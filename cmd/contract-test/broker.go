@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/contract-test/brokers/embedded"
+	"example.com/contract-test/runner/contracttest"
+	"example.com/contract-test/scenarios/asyncapi"
+)
+
+func newBroker(t terminal) *cobra.Command {
+	var server embedded.Options
+	var spec string
+	command := &cobra.Command{
+		Use:   "broker",
+		Short: "Run only the embedded broker, until Ctrl-C",
+		Example: `  contract-test broker --spec api.yaml
+  contract-test broker --listen 0.0.0.0:9092 --advertise host.docker.internal`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if spec != "" {
+				loaded, diagnostics := asyncapi.Load(command.Context(), spec, asyncapi.Options{})
+				if loaded == nil {
+					return &contracttest.DocumentError{Diagnostics: diagnostics}
+				}
+				server.Topics = map[string]int32{}
+				for _, channel := range loaded.Channels {
+					server.Topics[channel.Address] = max(1, channel.Partitions)
+				}
+			}
+			running, err := embedded.Start(server)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(t.out, "The embedded broker is listening on %s. Stop it with Ctrl-C.\n", running.Advertised())
+			<-command.Context().Done()
+			return running.Close()
+		},
+	}
+	command.Flags().StringVar(&server.Listen, "listen", "127.0.0.1:9092", "the `host:port` to listen on")
+	command.Flags().StringVar(&server.Advertise, "advertise", "", "the `host` or host:port that clients are told to use, such as one that containers reach")
+	command.Flags().StringVar(&spec, "spec", "", "create the channels of this AsyncAPI `file` at the start")
+	return command
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/contract-test/runner/contracttest"
+)
+
+// settings is the flags that become contracttest.Options.
+type settings struct {
+	options    contracttest.Options
+	parameters []string
+	seed       uint64
+	failOn     string
+	// secretFiles holds the flags that name a file with a secret.
+	secretFiles []*secretFile
+}
+
+type secretFile struct {
+	// name is the flag's without "-file", and gives the variable that holds the secret itself.
+	name, path string
+	secret     *string
+}
+
+func (s *settings) addDocumentFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&s.options.Spec, "spec", "", "the AsyncAPI `file`")
+	flags.StringArrayVar(&s.options.Overlays, "overlay", nil, "a merge patch `file` to apply over the document (repeatable)")
+	flags.StringArrayVar(&s.options.Examples, "examples", nil, "a `folder` of Specmatic examples (repeatable; default <spec>_examples)")
+	flags.StringArrayVar(&s.parameters, "param", nil, "`name=value` of a channel parameter or server variable (repeatable)")
+	flags.BoolVar(&s.options.AllowRemoteRefs, "allow-remote-refs", false, "fetch $refs that are URLs")
+}
+
+func (s *settings) addSelectionFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&s.options.Operations, "operation", nil, "only the operation of this `name`, or those that contain it; * is a wildcard (repeatable)")
+	flags.StringArrayVar(&s.options.Scenarios, "scenario", nil, "only the scenario of this `name`, or those that contain it; * is a wildcard (repeatable)")
+	flags.StringVar(&s.options.Shard, "shard", "", "only part `i/n` of the operations")
+	flags.Uint64Var(&s.seed, "seed", 0, "the `number` that fixes the generated probes (default a new one)")
+	flags.BoolVar(&s.options.Crash, "crash", false, "also kill and restart the launched service in mid-retry")
+	flags.IntVar(&s.options.Burst, "burst", 0, "also send `N` failing messages at once, among healthy ones")
+}
+
+func (s *settings) addBrokerFlags(flags *pflag.FlagSet) {
+	options, security := &s.options, &s.options.Security
+	flags.StringArrayVar(&options.Brokers, "broker", nil, "the broker's `host:port` (default an embedded one, for a launched service)")
+	flags.StringVar(&options.Server, "server", "", "connect to the document's server of this `name`")
+	flags.BoolVar(&options.CreateTopics, "create-topics", false, "create the channels that the broker lacks")
+	flags.BoolVar(&options.AllowShared, "allow-shared", false, "publish although others read the input, and send all poison to a remote broker")
+	flags.BoolVar(&options.AllowHooks, "allow-hooks", false, "run the commands and HTTP calls that the document asks for")
+	flags.DurationVar(&options.ReadyTimeout, "ready-timeout", 0, "how long to wait for the service (default 30s, or 2m0s if launched)")
+	flags.StringVar(&options.ClientProperties, "client-properties", "", "a Java client.properties `file` with Kafka's address and security")
+	flags.BoolVar(&security.TLS, "tls", false, "connect with TLS")
+	flags.StringVar(&security.CAFile, "tls-ca", "", "a PEM `file` of the certificates to trust")
+	flags.StringVar(&security.CertFile, "tls-cert", "", "a PEM `file` with the client's certificate")
+	flags.StringVar(&security.KeyFile, "tls-key", "", "a PEM `file` with the client's key")
+	s.addSecret(flags, "tls-key-password", &security.KeyPassword, "the key's password")
+	flags.StringVar(&security.Mechanism, "sasl-mechanism", "", "the `name` of one of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER")
+	flags.StringVar(&security.Username, "sasl-username", "", "the SASL user's `name`, or the OAuth client's id")
+	s.addSecret(flags, "sasl-password", &security.Password, "the SASL password, or the OAuth client's secret")
+	s.addSecret(flags, "oauth-token", &security.Token, "a bearer token")
+	flags.StringVar(&security.OAuthEndpoint, "oauth-endpoint", "", "the `URL` that grants tokens for client credentials")
+}
+
+// addSecret takes a secret from a file or the environment, since arguments are seen by every user.
+func (s *settings) addSecret(flags *pflag.FlagSet, name string, secret *string, what string) {
+	file := &secretFile{name: name, secret: secret}
+	s.secretFiles = append(s.secretFiles, file)
+	flags.StringVar(&file.path, name+"-file", "", fmt.Sprintf("a `file` with %s (or set %s)", what, variableOf(name)))
+}
+
+func (s *settings) addRuleFlags(flags *pflag.FlagSet) {
+	flags.DurationVar(&s.options.Tolerance, "tolerance", 0, "how late a wait may end (default 250ms or 10%, whichever is more)")
+	flags.StringVar(&s.failOn, "fail-on", "", "`flaky`: fail a scenario that went wrong once in three trials")
+}
+
+// resolve gives the options, with the arguments after -- as the service's command.
+func (s *settings) resolve(command *cobra.Command, args []string, t terminal) (contracttest.Options, error) {
+	if dash := command.ArgsLenAtDash(); dash >= 0 {
+		args, s.options.Command = args[:dash], args[dash:]
+	}
+	if len(args) > 0 {
+		return s.options, fmt.Errorf("%q is not a flag; name the document with --spec, and put a service's command after --", args[0])
+	}
+	return s.resolveValues(command, t)
+}
+
+func (s *settings) resolveValues(command *cobra.Command, t terminal) (contracttest.Options, error) {
+	if command.Flags().Changed("seed") {
+		s.options.Seed = &s.seed
+	}
+	if s.options.FailOnFlaky = s.failOn == "flaky"; s.failOn != "" && !s.options.FailOnFlaky {
+		return s.options, errors.New("--fail-on takes only flaky")
+	}
+	s.options.Parameters = map[string]string{}
+	for _, parameter := range s.parameters {
+		name, value, isPair := strings.Cut(parameter, "=")
+		if !isPair {
+			return s.options, fmt.Errorf("--param takes name=value, not %q", parameter)
+		}
+		s.options.Parameters[name] = value
+	}
+	for _, file := range s.secretFiles {
+		if *file.secret = t.getenv(variableOf(file.name)); file.path == "" {
+			continue
+		}
+		text, err := os.ReadFile(file.path)
+		if err != nil {
+			// The path is left out: someone may have typed the secret itself there.
+			return s.options, fmt.Errorf("--%s-file names a file that cannot be read: %w", file.name, errors.Unwrap(err))
+		}
+		*file.secret = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	}
+	return s.options, nil
+}

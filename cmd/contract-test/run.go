@@ -1,0 +1,86 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/contract-test/reports"
+	"example.com/contract-test/runner/contracttest"
+)
+
+func newRun(t terminal) *cobra.Command {
+	var s settings
+	out := outputs{terminal: t}
+	command := &cobra.Command{
+		Use:   "run --spec FILE [--broker HOST:PORT] [-- SERVICE...]",
+		Short: "Test a service against its contract",
+		Long: `Test a service against its contract.
+
+A service named after -- is launched and stopped. It gets KAFKA_BOOTSTRAP_SERVERS, and {broker} in its
+arguments is replaced. Without --broker it runs on an embedded broker.`,
+		Example: `  contract-test run --spec api.yaml --broker localhost:9092 --junit report.xml
+  contract-test run --spec api.yaml -- java -jar service.jar --kafka={broker}
+  contract-test run --spec api.yaml --overlay ci.yaml --operation processOrder -- ./service`,
+	}
+	refuse := func(err error) error {
+		t.complain(err)
+		return out.writeFiles(contracttest.Refused(command.Context(), s.options, err))
+	}
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return refuse(flagError(command, err)) })
+	command.RunE = func(command *cobra.Command, args []string) error {
+		options, err := s.resolve(command, args, t)
+		if err := out.check(append([]string{options.Spec, options.ClientProperties}, options.Overlays...)); err != nil {
+			return err
+		}
+		if err != nil {
+			return refuse(err)
+		}
+		progress := reports.NewProgress(t.err, t.isInteractive(t.err), t.style(t.err, false))
+		options.Progress = func(status contracttest.Status) { progress.Update(reports.Status(status)) }
+		suite, err := contracttest.Load(command.Context(), options)
+		if err != nil {
+			return refuse(err)
+		}
+		suite.Warnings.Render(t.err)
+		result := suite.Run(command.Context())
+		progress.Close()
+		result.Command = repeatable(command)
+		return out.write(result)
+	}
+	flags := command.Flags()
+	s.addDocumentFlags(flags)
+	s.addSelectionFlags(flags)
+	s.addRuleFlags(flags)
+	flags.IntVar(&s.options.Parallel, "parallel", 0, "test `N` operations at once (default all)")
+	out.addFlags(flags)
+	s.addBrokerFlags(flags)
+	return command
+}
+
+var urlCredentials = regexp.MustCompile(`(://[^:/@]*):.*@`)
+
+// repeatable gives the command without what a command to run one scenario again must leave out or set anew.
+func repeatable(command *cobra.Command) []string {
+	leftOut := []string{"operation", "scenario", "shard", "seed", "junit", "json", "html", "ctrf"}
+	words := []string{command.Root().Name(), command.Name()}
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed || slices.Contains(leftOut, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if flag.NoOptDefVal == "" {
+				words = append(words, "--"+flag.Name, urlCredentials.ReplaceAllString(value, "$1@"))
+			} else if value == flag.NoOptDefVal {
+				words = append(words, "--"+flag.Name)
+			}
+		}
+	})
+	return words
+}

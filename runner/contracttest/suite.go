@@ -1,0 +1,103 @@
+package contracttest
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strings"
+
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/asyncapi"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Suite is a contract that was read and planned, and can be run.
+type Suite struct {
+	// Plan is what Run will do. Its layout is not part of the API.
+	Plan *scenarios.Plan
+	// Warnings are about the document.
+	Warnings asyncapi.Diagnostics
+
+	options  Options
+	contract *contract.Contract
+	codecs   *scenarios.Codecs
+}
+
+// DocumentError is a document that cannot be used. Its text gives each problem's line and remedy.
+type DocumentError struct{ Diagnostics asyncapi.Diagnostics }
+
+func (e *DocumentError) Error() string {
+	var text strings.Builder
+	e.Diagnostics.Render(&text)
+	return strings.TrimSpace(text.String())
+}
+
+// Load reads the document and plans its scenarios. It contacts no broker.
+func Load(ctx context.Context, options Options) (*Suite, error) {
+	if options.Spec == "" {
+		return nil, errors.New("no document was given; name it with --spec")
+	}
+	planning := scenarios.Options{
+		Seed: 1 + rand.Uint64N(1_000_000), Operations: options.Operations, Scenarios: options.Scenarios,
+		Crash: options.Crash, Burst: options.Burst,
+	}
+	if options.Seed != nil {
+		planning.Seed = *options.Seed
+	}
+	var err error
+	if options.Shard != "" {
+		if planning.Shard, err = scenarios.ParseShard(options.Shard); err != nil {
+			return nil, err
+		}
+	}
+	suite := &Suite{options: options, codecs: &scenarios.Codecs{}}
+	suite.contract, suite.Warnings = asyncapi.Load(ctx, options.Spec, options.reading())
+	if suite.Warnings.HasErrors() {
+		return nil, &DocumentError{suite.Warnings}
+	}
+	if suite.Plan, err = scenarios.Build(suite.contract, suite.codecs, planning); err != nil {
+		return nil, suite.explained(err)
+	}
+	return suite, nil
+}
+
+func (o Options) reading() asyncapi.Options {
+	return asyncapi.Options{Overlays: o.Overlays, Examples: o.Examples, AllowRemoteRefs: o.AllowRemoteRefs, Parameters: o.Parameters}
+}
+
+// explained gives an error of planning with the document's warnings, which often say why.
+func (s *Suite) explained(err error) error {
+	if len(s.contract.Operations) == 0 {
+		err = &scenarios.Error{Position: contract.Position{File: s.contract.File}, Message: err.Error()}
+	}
+	if located, ok := errors.AsType[*scenarios.Error](err); ok {
+		return &DocumentError{append(s.Warnings, asyncapi.Diagnostic{Severity: asyncapi.Error, Message: located.Message, Position: located.Position})}
+	}
+	return err
+}
+
+// Validate gives every problem of the document, those that only planning finds included.
+func Validate(ctx context.Context, options Options) asyncapi.Diagnostics {
+	loaded, diagnostics := asyncapi.Load(ctx, options.Spec, options.reading())
+	if loaded == nil {
+		return diagnostics
+	}
+	for _, problem := range scenarios.CheckProbes(loaded) {
+		diagnostics = append(diagnostics, asyncapi.Diagnostic{Severity: asyncapi.Error, Message: problem.Message, Position: problem.Position})
+	}
+	return diagnostics
+}
+
+// Case names one scenario of one operation.
+type Case struct{ Operation, Scenario string }
+
+// Cases lists the scenarios that Run will give a verdict on.
+func (s *Suite) Cases() []Case {
+	var cases []Case
+	for _, operation := range s.Plan.Operations {
+		for _, scenario := range operation.Scenarios {
+			cases = append(cases, Case{operation.Name, scenario.Name})
+		}
+	}
+	return cases
+}
