@@ -3,16 +3,20 @@ package asyncapi
 import (
 	"cmp"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"example.com/contract-test/scenarios/asyncapi/tree"
 )
 
+const avroTypes = "null boolean int long float double bytes string record error enum array map fixed"
+
 func (l *loader) avroSource(node *tree.Node) string {
 	if node.Is(tree.String) && json.Valid([]byte(node.Text)) {
 		return node.Text
 	}
-	writer := avroWriter{loader: l, names: map[*tree.Node]string{}}
+	writer := avroWriter{loader: l, names: map[*tree.Node]string{}, defined: map[string]bool{}}
 	writer.write(node, "", 0)
 	if writer.overflowed {
 		l.fail(node, "the Avro schema refers to itself without a name, or is too large once its references are written out",
@@ -27,6 +31,7 @@ type avroWriter struct {
 	*loader
 	out        []byte
 	names      map[*tree.Node]string
+	defined    map[string]bool
 	overflowed bool
 }
 
@@ -34,6 +39,10 @@ func (w *avroWriter) write(written *tree.Node, namespace string, depth int) {
 	node := w.resolve(written)
 	if isMultiFormat(node) {
 		node = w.resolve(node.Get("schema"))
+	}
+	if node.Is(tree.String) && !among(avroTypes, node.Text) && !w.defined[node.Text] && !w.defined[fullName(namespace, node.Text)] {
+		types := w.avroTypesBeside(node)
+		node = cmp.Or(types[fullName(namespace, node.Text)], types[node.Text], node)
 	}
 	w.overflowed = w.overflowed || depth > tree.MaxDepth || len(w.out) > maxFileSize || w.bundled > maxBundled
 	switch {
@@ -59,12 +68,8 @@ func (w *avroWriter) write(written *tree.Node, namespace string, depth int) {
 
 func (w *avroWriter) writeObject(node *tree.Node, namespace string, depth int) {
 	if name := node.Get("name").Scalar(); name != "" && among("record error enum fixed", node.Get("type").Scalar()) {
-		if dot := strings.LastIndex(name, "."); dot >= 0 {
-			namespace, name = name[:dot], name[dot+1:]
-		} else {
-			namespace = cmp.Or(node.Get("namespace").Scalar(), namespace)
-		}
-		w.names[node] = strings.TrimPrefix(namespace+"."+name, ".")
+		name = fullName(cmp.Or(node.Get("namespace").Scalar(), namespace), name)
+		w.names[node], w.defined[name], namespace = name, true, name[:max(strings.LastIndex(name, "."), 0)]
 	}
 	w.out = append(w.out, '{')
 	for _, field := range node.Fields {
@@ -75,4 +80,43 @@ func (w *avroWriter) writeObject(node *tree.Node, namespace string, depth int) {
 		}
 	}
 	w.out = append(w.out, '}')
+}
+
+func fullName(namespace, name string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return name
+	}
+	return namespace + "." + name
+}
+
+// avroTypesBeside gives the top-level types of the .avsc files in a node's folder, by full name.
+// Avro's build plugins let such files use each other's types by name alone. A name with two
+// different definitions is left undefined.
+func (l *loader) avroTypesBeside(node *tree.Node) map[string]*tree.Node {
+	from := l.origins[node.File]
+	if from.url != nil {
+		return nil
+	}
+	folder := filepath.Dir(from.path)
+	if types, known := l.avroFolders[folder]; known {
+		return types
+	}
+	types := map[string]*tree.Node{}
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".avsc" {
+			continue
+		}
+		root := l.open(origin{path: filepath.Join(folder, entry.Name())}).root
+		for _, definition := range append([]*tree.Node{root}, root.Elements()...) {
+			name := fullName(definition.Get("namespace").Scalar(), definition.Get("name").Scalar())
+			if earlier, twice := types[name]; twice && string(earlier.JSON()) != string(definition.JSON()) {
+				types[name] = nil
+			} else if !twice && name != "" {
+				types[name] = definition
+			}
+		}
+	}
+	l.avroFolders[folder] = types
+	return types
 }

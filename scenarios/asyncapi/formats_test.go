@@ -58,6 +58,15 @@ var _ = Describe("schemas", func() {
 			{"name":"x","type":{"type":"fixed","name":"Id","size":4}}, {"name":"y","type":["null","a.Id"],"default":null}]}`))
 	})
 
+	It("finds an Avro type that a neighbouring file defines, unless two disagree", func() {
+		write("avro/order.avsc", `{"type": "record", "name": "a.Order", "fields": [{"name": "x", "type": "Id"}, {"name": "y", "type": "a.Id"}]}`)
+		write("avro/all.avsc", `[{"type": "fixed", "name": "Id", "namespace": "a", "size": 4}]`)
+		Expect(withPayload(`{$ref: avro/order.avsc}`).message().Payload.Source).To(MatchJSON(`{"type":"record","name":"a.Order","fields":[
+			{"name":"x","type":{"type":"fixed","name":"Id","namespace":"a","size":4}}, {"name":"y","type":"a.Id"}]}`))
+		write("avro/other.avsc", `{"type": "fixed", "name": "a.Id", "size": 8}`)
+		Expect(withPayload(`{$ref: avro/order.avsc}`)).To(sayOnly(`order.avsc:1 error.*Id`))
+	})
+
 	It("gathers Protobuf imports", func() {
 		write("proto/shop/a.proto", `syntax = "proto3"; import "shop/b.proto"; import "google/protobuf/timestamp.proto"; /* import "no.proto"; */ message A { B b = 1; }`)
 		write("proto/shop/b.proto", `syntax = "proto3"; import "c.proto"; message B { C c = 1; }`)

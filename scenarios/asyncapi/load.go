@@ -42,6 +42,7 @@ type loader struct {
 	messages       map[*tree.Node]*contract.Message
 	schemas        map[schemaKey]*contract.Schema
 	validators     map[*contract.Schema]*payload.JSONSchema
+	avroFolders    map[string]map[string]*tree.Node
 	usedParameters map[string]bool
 	operationNames map[string]bool
 }
@@ -62,6 +63,7 @@ func Load(ctx context.Context, path string, options Options) (*contract.Contract
 		messages:       map[*tree.Node]*contract.Message{},
 		schemas:        map[schemaKey]*contract.Schema{},
 		validators:     map[*contract.Schema]*payload.JSONSchema{},
+		avroFolders:    map[string]map[string]*tree.Node{},
 		usedParameters: map[string]bool{},
 		operationNames: map[string]bool{},
 	}

@@ -117,7 +117,7 @@ var _ = Describe("routes", func() {
 		Entry("maxAttempt", operationWith(strings.Replace(retry, "maxAttempts", "maxAttempt", 1)), `error.*did you mean "maxAttempts"`),
 		Entry("no strategy", operationWith(`retry: {`+again+`, maxAttempts: 1}`), `error: a retry route has no strategy`),
 		Entry("an empty route", operationWith(`retry:`), `error: a retry route must be a mapping, and is empty`),
-		Entry("an unknown strategy", withStrategy("type: exponentiel"), `error.*did you mean "exponential"`),
+		Entry("an unknown strategy", withStrategy("type: exponentia"), `error.*did you mean "exponential"`),
 		Entry("another strategy's field", withStrategy("type: fixed, delay: PT1S, multiplier: 2"), `error: a fixed strategy has no key "multiplier"; it belongs to an exponential`),
 		Entry("no delay", withStrategy("type: fixed"), `error: a fixed strategy has no delay`),
 		Entry("no increment", withStrategy("type: linear, initialDelay: PT1S"), `error: a linear strategy has no increment`),
