@@ -157,7 +157,7 @@ func checkTrial(trial *history.Trial, named map[string]*scenarios.Scenario) erro
 	if trial == nil {
 		return errors.New("it is null")
 	}
-	for _, name := range []string{trial.Probe, cmp.Or(trial.Scenario, trial.Probe)} {
+	for _, name := range []string{trial.Scenario, trial.Probe} {
 		if named[name] == nil {
 			return fmt.Errorf("the plan has no scenario %q", name)
 		}

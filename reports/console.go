@@ -1,7 +1,9 @@
 package reports
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"example.com/contract-test/runner/judge"
@@ -76,16 +78,16 @@ func (p *page) operation(r *Result, index int, crowded bool) {
 			nameWidth = max(nameWidth, width)
 		}
 	}
-	for i := range o.Scenarios {
-		if s := &o.Scenarios[i]; !collapsed || s.Status != judge.Passed || s.Flaky || len(s.Findings) > 0 {
-			p.scenarioLine(r, o.Name, s, nameWidth)
+	if neverRan(o.Scenarios) && !p.Verbose {
+		p.hang(yellow, fmt.Sprintf("%d scenarios: %s", len(o.Scenarios), o.Scenarios[0].Summary), indent(2))
+	} else {
+		for i := range o.Scenarios {
+			if s := &o.Scenarios[i]; !collapsed || s.Status != judge.Passed || s.Flaky || len(s.Findings) > 0 {
+				p.scenarioLine(r, o.Name, s, nameWidth)
+			}
 		}
 	}
-	for _, finding := range o.Findings {
-		if !isGrave(finding) {
-			p.warning(finding, 2)
-		}
-	}
+	p.warnings(o.Findings, 2)
 	for _, unproved := range o.Unproved {
 		p.hang(plain, unproved, indent(2), yellow.of("not proved: "))
 	}
@@ -97,6 +99,13 @@ func (p *page) operation(r *Result, index int, crowded bool) {
 	if !collapsed {
 		p.gap()
 	}
+}
+
+// neverRan reports whether several scenarios all have the same nothing to show, as when there was no broker.
+func neverRan(all []judge.ScenarioVerdict) bool {
+	return len(all) > 1 && !slices.ContainsFunc(all, func(s judge.ScenarioVerdict) bool {
+		return s.Status != judge.Inconclusive || len(s.Trials)+len(s.Findings) > 0 || s.Summary != all[0].Summary
+	})
 }
 
 // policy says in a line what an operation was held to.
@@ -127,6 +136,10 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 	summary, summaryInk := s.Summary, faint
 	if isTrouble(s.Status) {
 		summaryInk = sign(s.Status).ink
+		// What happened may read like a pass, as when only a payload is wrong.
+		if len(s.Findings) > 0 && isGrave(s.Findings[0]) {
+			summary = string(s.Findings[0].ID) + ": " + summary
+		}
 	}
 	if s.Flaky && !strings.Contains(summary, "flaky") {
 		summary += " (flaky)"
@@ -135,14 +148,7 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 	if isTrouble(s.Status) {
 		return
 	}
-	if p.Verbose && len(s.Findings) > 0 {
-		p.scenario(r, operation, s, 4)
-		p.gap()
-		return
-	}
-	for _, finding := range s.Findings {
-		p.warning(finding, 4)
-	}
+	p.warnings(s.Findings, 4)
 	if shown := element(s.Trials, s.Shown); shown != nil && p.Verbose {
 		p.timeline(shown.Timeline, r.trial(operation, *shown), 6)
 	}
@@ -151,12 +157,25 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 	}
 }
 
-func (p *page) warning(f judge.Finding, margin int) {
-	summary := f.Summary
-	if f.Position.Line > 0 {
-		summary += " (" + f.Position.String() + ")"
+// warnings gives each kind of warning one line, or when verbose each warning its whole account.
+func (p *page) warnings(findings []judge.Finding, margin int) {
+	warnings := slices.DeleteFunc(slices.Clone(findings), isGrave)
+	if p.Verbose {
+		for _, f := range warnings {
+			p.finding(f, margin)
+		}
+		return
 	}
-	p.hang(plain, summary, indent(margin), yellow.of("! "+string(f.ID)+": "))
+	counts := map[judge.ID]int{}
+	for _, f := range warnings {
+		counts[f.ID]++
+	}
+	for _, f := range distinct(warnings, func(f judge.Finding) string { return string(f.ID) }) {
+		if counts[f.ID] > 1 {
+			f.Summary += fmt.Sprintf(" (and %d more)", counts[f.ID]-1)
+		}
+		p.hang(plain, f.Summary, indent(margin), yellow.of("! "+string(f.ID)+": "))
+	}
 }
 
 func (p *page) banner(mark span, title string) {

@@ -58,7 +58,8 @@ var _ = Describe("Console", func() {
 		fail(r, 0, 0)
 		out := render(plain, r)
 		Expect(strings.Count(out, "41 │ multiplier: 2")).To(Equal(1))
-		Expect(out).To(ContainSubstring("likewise  missing orderId"))
+		Expect(out).To(ContainSubstring("✗ missing orderId      retry-early: retry 3 came"))
+		Expect(out).To(ContainSubstring("also in   missing orderId"))
 		Expect(strings.Count(out, "payment declined for A-1")).To(Equal(1))
 		Expect(out).To(HaveSuffix("✗ Failed  2 failed in 8.2s  (seed 42)\n"))
 		Expect(strings.Count(render(verbose, r), "41 │ multiplier: 2")).To(Equal(2))
@@ -86,15 +87,17 @@ var _ = Describe("Console", func() {
 		o := &r.Verdict.Operations[0]
 		o.Unproved = []string{"the cap"}
 		o.Scenarios[0].Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "2s late"}}
+		o.Scenarios[0].Findings = append(o.Scenarios[0].Findings, judge.Finding{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "3s late"})
 		o.Scenarios[1].Flaky = true
 		out := render(plain, r)
 		for _, text := range []string{
 			"with overlay ci.yaml", "not covered: 1 send operation (orderPlaced)", "note: the correlation id was inferred", "not proved: the cap",
-			"5 on orders-retry, 2 on orders-dlq", "! dead-letter-slow: 2s late", "(flaky)", "2 passed, 1 warning", "filtered:",
+			"5 on orders-retry, 2 on orders-dlq", "! dead-letter-slow: 2s late (and 1 more)", "(flaky)", "2 passed, 2 warnings", "filtered:",
 		} {
 			Expect(out).To(ContainSubstring(text))
 		}
 		Expect(out).NotTo(ContainSubstring("listening"))
+		Expect(render(verbose, r)).To(ContainSubstring("warning dead-letter-slow: 3s late"))
 	})
 
 	It("says what to do when nothing was proved", func() {
@@ -104,6 +107,12 @@ var _ = Describe("Console", func() {
 		))
 		Expect(render(plain, abortedRun(emptyRun(), history.Unusable))).To(Equal("unusable: it ended early\n  remedy    Try again.\n\n? Not run\n"))
 		Expect(render(plain, interruptedRun())).To(ContainSubstring("? Interrupted"))
+	})
+
+	It("does not list scenarios that never ran", func() {
+		r := abortedRun(passingRun(), history.BrokerUnreachable)
+		r.History.Operations = nil
+		Expect(render(plain, judged(r))).To(And(ContainSubstring("2 scenarios: "), Not(ContainSubstring("missing orderId"))))
 	})
 
 	It("collapses the passing operations of a large run, but not their warnings", func() {

@@ -13,7 +13,7 @@ const (
 	labelWidth = 10
 	// A timeline longer than this, such as one of endless retries, loses its middle.
 	mostSteps = 16
-	logLines  = 20
+	logLines  = 12
 )
 
 // Explain is the account of one scenario in plain text: its findings, its timeline, its other

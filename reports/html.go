@@ -69,6 +69,13 @@ type htmlScenario struct {
 	Charts []chart
 }
 
+func (s htmlScenario) rows() int {
+	if len(s.Charts) == 0 {
+		return 0
+	}
+	return len(s.Charts[0].Rows)
+}
+
 // HTML writes the run as one page that loads nothing, and can be read without JavaScript.
 func HTML(w io.Writer, r *Result) error {
 	parsed, err := parsedPage()
@@ -112,9 +119,15 @@ func htmlOperations(r *Result) []htmlOperation {
 	if isTrouble(first.Status) && (len(views) == 1 || !isTrouble(views[1].Status)) {
 		first.Open = true
 	}
-	// With nothing wrong, one timeline shows what a pass means.
+	// With nothing wrong, the longest timeline shows what a pass means.
 	if first.Status == judge.Passed && len(first.Scenarios) > 0 {
-		first.Scenarios[0].Open = true
+		richest := &first.Scenarios[0]
+		for i, s := range first.Scenarios {
+			if s.rows() > richest.rows() {
+				richest = &first.Scenarios[i]
+			}
+		}
+		richest.Open = true
 	}
 	return views
 }

@@ -85,6 +85,7 @@ var _ = Describe("A saved run", func() {
 		Entry("a null scenario", func(r *reports.Result) { r.Plan.Operations[0].Scenarios[0] = nil }, "a scenario is null"),
 		Entry("an unknown message", func(r *reports.Result) { r.Plan.Operations[0].Scenarios[0].Probe.Message = 1 }, "a message that the operation does not have"),
 		Entry("an unknown scenario", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[1].Probe = "x" }, `trial 2: the plan has no scenario "x"`),
+		Entry("a trial of no scenario", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[0].Scenario = "" }, `no scenario ""`),
 		Entry("a null trial", func(r *reports.Result) { r.History.Operations["placeOrder"].Trials[0] = nil }, "trial 1: it is null"),
 		Entry("an unplanned operation", func(r *reports.Result) { r.History.Operations["x"] = &history.Operation{} }, `the history has operation "x"`),
 		Entry("another's verdict", func(r *reports.Result) { r.Verdict.Operations[0].Name = "x" }, "does not follow the plan"),
@@ -98,6 +99,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, saved string) {
 		if r, err := read(saved); err == nil {
 			expectRendered(NewWithT(t), r)
+			expectRendered(NewWithT(t), judged(r))
 		}
 	})
 }

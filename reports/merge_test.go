@@ -60,6 +60,15 @@ var _ = Describe("Merge", func() {
 		Expect([]*history.Abort{h.Abort, h.Operations["b"].Abort}).To(HaveEach(BeNil()))
 	})
 
+	It("lets a stall excuse only the trials of its own run", func() {
+		first.History.Stalls = []history.Span{{From: 900 * ms, To: 1900 * ms}}
+		first.History.Operations["a"].Trials[0].Records[0].At = 1900 * ms
+		second.History.Operations["b"].Trials[0].Records[0].At = 1900 * ms
+		operations := judged(merge(first, second)).Verdict.Operations
+		Expect(operations[0].Scenarios[0].Trials[0].Disturbance).NotTo(BeEmpty())
+		Expect(operations[1]).To(Equal(judged(second).Verdict.Operations[0]))
+	})
+
 	It("is no greener than its worst run", func() {
 		unusable := abortedRun(emptyRun(), history.Unusable)
 		Expect(merge(first, second).ExitCode()).To(Equal(0))

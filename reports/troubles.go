@@ -73,6 +73,6 @@ func (p *page) trouble(r *Result, t *trouble, margin int) {
 	p.scenario(r, t.operation, t.scenario, margin)
 	if len(t.likewise) > 0 {
 		p.gap()
-		p.field("likewise", list(t.likewise, "; "), margin)
+		p.field("also in", list(t.likewise, "; "), margin)
 	}
 }
