@@ -23,9 +23,16 @@ func Console(w io.Writer, r *Result, style Style) error {
 	p := page{Style: style}
 	p.heading(r.Plan)
 	crowded := isCrowded(r) && !style.Verbose
-	for i := range r.Verdict.Operations {
-		p.operation(r, i, crowded)
+	var shared caveats
+	for i, o := range r.Verdict.Operations {
+		if crowded && o.Status == judge.Passed {
+			p.hang(faint, tallyOf(o).String(), sign(o.Status), indent(1), bold.of(o.Name), indent(2))
+			shared.addOperation(&o, r.planned(i))
+		} else {
+			p.operation(r, i)
+		}
 	}
+	p.caveats(shared)
 	for _, t := range troubles(r, style.Verbose) {
 		p.banner(sign(t.status), t.title())
 		p.trouble(r, t, 2)
@@ -62,16 +69,10 @@ func (p *page) heading(plan *scenarios.Plan) {
 	p.gap()
 }
 
-func (p *page) operation(r *Result, index int, crowded bool) {
+func (p *page) operation(r *Result, index int) {
 	o, planned := &r.Verdict.Operations[index], r.planned(index)
-	collapsed := crowded && o.Status == judge.Passed
-	lead := []span{sign(o.Status), indent(1), bold.of(o.Name), indent(2)}
-	if collapsed {
-		p.hang(faint, tallyOf(*o).String(), lead...)
-	} else {
-		p.gap()
-		p.hang(faint, policy(planned, o), lead...)
-	}
+	p.gap()
+	p.hang(faint, policy(planned, o), sign(o.Status), indent(1), bold.of(o.Name), indent(2))
 	nameWidth := 0
 	for _, s := range o.Scenarios {
 		if width := columns(oneLine(s.Name)); width <= widestName {
@@ -82,23 +83,19 @@ func (p *page) operation(r *Result, index int, crowded bool) {
 		p.hang(yellow, fmt.Sprintf("%d scenarios: %s", len(o.Scenarios), o.Scenarios[0].Summary), indent(2))
 	} else {
 		for i := range o.Scenarios {
-			if s := &o.Scenarios[i]; !collapsed || s.Status != judge.Passed || s.Flaky || len(s.Findings) > 0 {
-				p.scenarioLine(r, o.Name, s, nameWidth)
-			}
+			p.scenarioLine(r, o.Name, &o.Scenarios[i], nameWidth)
 		}
 	}
 	p.warnings(o.Findings, 2)
 	for _, unproved := range o.Unproved {
 		p.hang(plain, unproved, indent(2), yellow.of("not proved: "))
 	}
-	if planned != nil && !collapsed {
+	if planned != nil {
 		for _, note := range planned.Notes {
 			p.hang(faint, note, indent(2), faint.of("note: "))
 		}
 	}
-	if !collapsed {
-		p.gap()
-	}
+	p.gap()
 }
 
 // neverRan reports whether several scenarios all have the same nothing to show, as when there was no broker.
@@ -145,7 +142,7 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 		summary += " (flaky)"
 	}
 	p.hang(summaryInk, summary, lead...)
-	if isTrouble(s.Status) {
+	if isExplained(s) {
 		return
 	}
 	p.warnings(s.Findings, 4)

@@ -117,9 +117,13 @@ var _ = Describe("Console", func() {
 
 	It("collapses the passing operations of a large run, but not their warnings", func() {
 		r := largeRun(10)
-		r.Verdict.Operations[2].Scenarios[4].Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning}}
+		for _, i := range []int{2, 4} {
+			r.Verdict.Operations[i].Scenarios[4].Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "late"}}
+		}
+		r.Verdict.Operations[5].Unproved, r.Verdict.Operations[5].Scenarios[1].Flaky = []string{"the cap"}, true
 		out := render(plain, r)
-		Expect(out).To(And(ContainSubstring("✓ operation0  10 passed\n✓ operation1"), ContainSubstring("dead-letter-slow")))
+		Expect(out).To(And(ContainSubstring("✓ operation0  10 passed\n✓ operation1"), ContainSubstring(
+			"! dead-letter-slow: late\n  in operation2, operation4\nflaky: probe 1\n  in operation5\nnot proved: the cap\n  in operation5\n")))
 		Expect(strings.Count(out, "✓ probe 0")).To(Equal(1))
 		Expect(strings.Count(render(verbose, r), "✓ probe 0")).To(Equal(10))
 	})

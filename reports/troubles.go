@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/contract-test/runner/judge"
@@ -25,7 +26,7 @@ func troubles(r *Result, apart bool) []*trouble {
 		firsts := map[string]*trouble{}
 		for i := range o.Scenarios {
 			s := &o.Scenarios[i]
-			if !isTrouble(s.Status) || (len(s.Findings) == 0 && s.Status != judge.Failed) {
+			if !isExplained(s) {
 				continue
 			}
 			key := likeness(s.Findings)
@@ -43,6 +44,11 @@ func troubles(r *Result, apart bool) []*trouble {
 		}
 	}
 	return all
+}
+
+// isExplained leaves out a scenario that is inconclusive through no finding of its own.
+func isExplained(s *judge.ScenarioVerdict) bool {
+	return s.Status == judge.Failed || (isTrouble(s.Status) && slices.ContainsFunc(s.Findings, isGrave))
 }
 
 func likeness(findings []judge.Finding) string {
