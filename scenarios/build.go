@@ -56,7 +56,10 @@ func Build(c *contract.Contract, codecs *Codecs, options Options) (*Plan, error)
 		}
 		plan.Operations = append(plan.Operations, planner.Operation)
 	}
-	return plan, selectScenarios(plan, options.Scenarios)
+	if err := selectScenarios(plan, options.Scenarios); err != nil {
+		return nil, err
+	}
+	return plan, nil
 }
 
 // planner makes one operation's scenarios.

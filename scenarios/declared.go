@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -69,7 +71,7 @@ func (p *planner) addDeclared(declared contract.Probe) error {
 	if declared.Raw != nil {
 		probe.Payload, probe.Raw = nil, []byte(*declared.Raw)
 	}
-	probe.Defect = defectOf(d, probe.Raw)
+	probe.Defect = cmp.Or(defectOf(d, probe.Raw), headerDefectOf(d, probe.Headers))
 	p.Scenarios = append(p.Scenarios, &Scenario{
 		Name: declared.Name, Kind: Declared, Expect: declared.Expect, Failures: declared.Failures, Probe: probe,
 		Matches: declared.Matches, Before: declared.Before, After: declared.After, Position: declared.Position,
@@ -136,4 +138,22 @@ func defectOf(d draft, raw []byte) *Defect {
 		Description: "the payload does not fit its schema",
 		Location:    contract.Location{Part: contract.InPayload, Path: violations[0].Path},
 	}
+}
+
+// headerDefectOf names a header that breaks its schema as it will be sent, if one does.
+func headerDefectOf(d draft, headers map[string]json.RawMessage) *Defect {
+	wire := map[string][]byte{}
+	for name, text := range headers {
+		value, _ := payload.ParseJSON(text)
+		wire[name] = payload.HeaderBytes(value)
+	}
+	for _, violation := range d.headerSchema.Validate(wire) {
+		if len(violation.Path) > 0 {
+			return &Defect{
+				Description: "header " + violation.Path[0] + " does not fit its schema",
+				Location:    contract.Location{Part: contract.InHeader, Path: violation.Path[:1]},
+			}
+		}
+	}
+	return nil
 }

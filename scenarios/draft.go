@@ -59,13 +59,25 @@ func (p *planner) envelope(index int) (draft, error) {
 
 var tokenForms = []any{Placeholder, json.Number(NumberPlaceholder), NumberPlaceholder}
 
+// holdsInEveryTrial reports whether value is valid, and still is once a trial has filled in its number.
+func holdsInEveryTrial(value any, valid func(any) bool) bool {
+	const least, greatest = "100000000", "999999999"
+	switch value {
+	case NumberPlaceholder:
+		return valid(value) && valid(least) && valid(greatest)
+	case json.Number(NumberPlaceholder):
+		return valid(value) && valid(json.Number(least)) && valid(json.Number(greatest))
+	}
+	return valid(value)
+}
+
 func (p *planner) keyFor(d draft) (any, error) {
 	codec, err := p.codecs.Key(d.message)
 	if err != nil {
 		return nil, err
 	}
 	for _, token := range tokenForms {
-		if len(codec.Validate(token)) == 0 {
+		if holdsInEveryTrial(token, func(key any) bool { return len(codec.Validate(key)) == 0 }) {
 			return token, nil
 		}
 	}
@@ -150,11 +162,16 @@ func (d draft) with(location contract.Location, value any) draft {
 
 // withIfValid sets the first of the values that keeps the draft valid.
 func (d draft) withIfValid(location contract.Location, values ...any) draft {
-	for _, value := range values {
+	keepsValid := func(value any) bool {
 		changed := d.with(location, value)
-		if location.Part == contract.InPayload && d.accepts(changed.value) ||
-			location.Part == contract.InHeader && len(d.headerSchema.ValidateValues(changed.headers)) == 0 {
-			return changed
+		if location.Part == contract.InPayload {
+			return d.accepts(changed.value)
+		}
+		return len(d.headerSchema.ValidateValues(changed.headers)) == 0
+	}
+	for _, value := range values {
+		if holdsInEveryTrial(value, keepsValid) {
+			return d.with(location, value)
 		}
 	}
 	return d

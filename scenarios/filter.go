@@ -69,7 +69,8 @@ func selectScenarios(plan *Plan, filters []string) error {
 	if err != nil {
 		return err
 	}
-	plan.Filtered = true
+	// A filter that leaves nothing out, such as an empty one, must not excuse an untested policy.
+	plan.Filtered = slices.ContainsFunc(names, func(name string) bool { return !picked[name] })
 	for _, operation := range plan.Operations {
 		all := operation.Scenarios
 		operation.Scenarios = nil
