@@ -147,7 +147,11 @@ func (x *Index[T]) byOrigin(message brokers.Message) *entry[T] {
 		if part == nil {
 			continue
 		}
-		switch number, _ := payload.HeaderInteger(header.Value); part[1][0] {
+		number, isNumber := payload.HeaderInteger(header.Value)
+		if !isNumber {
+			number = -1
+		}
+		switch part[1][0] {
 		case 't', 'T':
 			origin.Address = string(header.Value)
 		case 'p', 'P':

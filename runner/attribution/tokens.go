@@ -49,9 +49,11 @@ func (t *Tokens) Find(data []byte) string {
 	if token := t.findPlain(data); token != "" {
 		return token
 	}
-	for _, needle := range t.encoded {
+	for shift, needle := range t.encoded {
 		if at := bytes.Index(data, needle) - 4; at >= 0 {
-			decoded, _ := base64.StdEncoding.AppendDecode(nil, data[at:min(len(data), at+base64.StdEncoding.EncodedLen(tokenLength+2))])
+			// Padding may be absent or escaped, so decoding stops with the token.
+			text := data[at:min(len(data), at+base64.RawStdEncoding.EncodedLen(tokenLength+shift))]
+			decoded, _ := base64.RawStdEncoding.AppendDecode(nil, text)
 			return t.findPlain(decoded)
 		}
 	}

@@ -57,7 +57,7 @@ func traitsOfProbe(probe Probe) []string {
 func traitsOfRecord(message brokers.Message, value any) map[history.Attribution][]string {
 	traits := map[history.Attribution][]string{
 		history.ByCorrelation: {"value:" + string(message.Key)},
-		history.ByCopy:        {bytesTrait(message.Payload)},
+		history.ByCopy:        copyTraits(string(message.Payload)),
 	}
 	add := func(by history.Attribution, more ...string) { traits[by] = append(traits[by], more...) }
 	for _, header := range message.Headers {
@@ -82,18 +82,30 @@ func traitsOfRecord(message brokers.Message, value any) map[history.Attribution]
 		case string:
 			add(history.ByCorrelation, "value:"+value)
 			add(history.ByID, fieldTrait(name, value))
-			add(history.ByCopy, bytesTrait([]byte(value)))
-			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-				add(history.ByCopy, bytesTrait(decoded))
-			}
-			if strings.HasPrefix(value, "{") {
-				nested, _ := payload.ParseJSON([]byte(value))
-				walk(name, nested, depth+1)
-			}
+			add(history.ByCopy, copyTraits(value)...)
+			walk(name, embedded(value), depth+1)
 		}
 	}
 	walk("", value, 0)
 	return traits
+}
+
+// copyTraits are those of text that may be a probe's bytes, plain or in base64.
+func copyTraits(text string) []string {
+	traits := []string{bytesTrait([]byte(text))}
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+		traits = append(traits, bytesTrait(decoded))
+	}
+	return traits
+}
+
+// embedded gives the object that text spells in JSON, or nil.
+func embedded(text string) any {
+	if !strings.HasPrefix(text, "{") {
+		return nil
+	}
+	value, _ := payload.ParseJSON([]byte(text))
+	return value
 }
 
 func isID(name string, value any) bool {
@@ -107,6 +119,9 @@ func isID(name string, value any) bool {
 // idsAgree reports whether no id of the probe has another value anywhere in the record: one
 // customer's other orders share the customer's id, but not the order's.
 func idsAgree(probe, record any) bool {
+	if text, isText := record.(string); isText {
+		record = embedded(text)
+	}
 	sent, _ := probe.(map[string]any)
 	object, _ := record.(map[string]any)
 	for name, value := range object {
