@@ -57,7 +57,8 @@ func After(ctx context.Context, hooks []contract.Hook, redact func(string) strin
 // run carries out a hook under ctx. Pauses also end with patience.
 func run(ctx, patience context.Context, hook contract.Hook, redact func(string) string) *history.HookFailure {
 	pause(patience, hook.Wait)
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(hook.Timeout, defaultTimeout))
+	timeout := cmp.Or(hook.Timeout, defaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end within %s", timeout))
 	defer cancel()
 	if hook.HTTP == nil {
 		return command(ctx, hook, redact)
@@ -103,7 +104,7 @@ func command(ctx context.Context, hook contract.Hook, redact func(string) string
 		return nil
 	}
 	lines := output.Lines(redact)
-	return &history.HookFailure{Detail: strings.Join(append([]string{cmp.Or(ctx.Err(), err).Error()}, lines[max(0, len(lines)-shownLines):]...), "; ")}
+	return &history.HookFailure{Detail: strings.Join(append([]string{cmp.Or(context.Cause(ctx), err).Error()}, lines[max(0, len(lines)-shownLines):]...), "; ")}
 }
 
 func call(ctx context.Context, want *contract.HTTPCall) *history.HookFailure {
