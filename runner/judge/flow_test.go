@@ -1,0 +1,290 @@
+package judge_test
+
+import (
+	"slices"
+	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios/contract"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// timelines holds each row's course, repeated on every trial, to one policy.
+func timelines(title string, options []option, rows ...[3]string) bool {
+	return Describe(title, func() {
+		for _, row := range rows {
+			probe, course, want := row[0], row[1], row[2]
+			It(probe+", "+course+": "+want, func() {
+				Expect(given(options...).always(probe, course).said()).To(Equal(want))
+			})
+		}
+	})
+}
+
+type row = [3]string
+
+var _ = timelines("waits of 2, 6 and 18 s", []option{usual, filtered},
+	row{"exhausted", usualCourse, "passed"},
+	row{"exhausted", "retry 5,7,13 dead 31", "passed"},
+	row{"exhausted", "retry 2,8,26 dead 26", "passed"},
+	row{"exhausted", "retry 2,8,26.09 dead 26", "passed"},
+	row{"exhausted", "retry 0,1.95,7.83 dead 25.47", "passed"},
+	row{"exhausted", "retry 0,2.25,8.85 dead 28.65", "passed"},
+	row{"exhausted", "retry 0,1.94,8 dead 26", "failed retry-early"},
+	row{"exhausted", "retry 0,2,7.87 dead 26", "failed retry-early"},
+	row{"exhausted", "retry 0,2.26,8.26 dead 26.26", "failed retry-late"},
+	row{"exhausted", "retry 0,2,8.61 dead 26.61", "failed retry-late"},
+	row{"exhausted", "retry 0,2,6 dead 14", "failed retry-early"},
+	row{"exhausted", "retry 0,2,10 dead 42", "failed retry-late"},
+	row{"exhausted", "retry 0,2,8 dead 31", "passed dead-letter-slow"},
+	row{"exhausted", "retry 2,8,26 dead 35", "passed dead-letter-slow"},
+	row{"exhausted", "retry 2,8,26 dead 37", "failed dead-letter-missing"},
+	row{"exhausted", "retry 0,2,8 dead 38", "failed dead-letter-missing"},
+	row{"exhausted", "retry 0,2,8 dead 44", "failed retry-late"},
+	row{"exhausted", "retry 0,2,8", "failed dead-letter-missing"},
+	row{"exhausted", "retry 0,2,8 other 26", "failed dead-letter-missing"},
+	row{"exhausted", "retry 0,2,8 dead 26,26.5", "failed dead-letter-duplicate"},
+	row{"exhausted", "retry 0,2,8,26.2 dead 26", "failed retry-after-dead-letter"},
+	row{"exhausted", "retry 0,2,8,26 dead 80", "failed retry-too-many"},
+	row{"exhausted", "retry 0,2,8,26,80,242", "failed retry-too-many"},
+	row{"exhausted", "retry 0,2 dead 8", "failed retry-too-few"},
+	row{"exhausted", "retry 0", "failed retry-too-few"},
+	row{"exhausted", "dead 0", "failed retry-missing"},
+	row{"exhausted", "consumed", "failed retry-missing"},
+	row{"exhausted", "pending", "failed retry-missing"},
+	row{"exhausted", "behind", "inconclusive service-not-ready"},
+	row{"exhausted", "abandoned", "inconclusive service-gone"},
+	row{"exhausted", usualCourse + " open", "inconclusive"},
+	row{"exhausted", "retry 0 open", "inconclusive"},
+	row{"exhausted", "retry 0,0,0 dead 0 open", "failed retry-early"},
+	row{"rejected", "dead 0.4", "passed"},
+	row{"rejected", "dead 11", "failed dead-letter-missing"},
+	row{"rejected", "consumed", "failed dead-letter-missing"},
+	row{"rejected", usualCourse, "failed retry-unexpected"},
+	row{"handled", "consumed", "passed"},
+	row{"handled", "retry 0", "failed retry-unexpected"},
+	row{"handled", "dead 0", "failed dead-letter-unexpected"},
+	row{"recovered 2", "retry 0,2", "passed"},
+	row{"recovered 2", "retry 2,8", "passed"},
+	row{"recovered 2", "retry 0", "failed retry-too-few"},
+	row{"recovered 2", "retry 0,2,8", "failed retry-too-many"},
+	row{"recovered 2", "retry 0,2 dead 8", "failed dead-letter-unexpected"},
+	row{"recovered", "retry 0,2,8", "passed"},
+	row{"recovered", "consumed", "failed retry-missing"},
+	row{"valid", "consumed", "passed"},
+	row{"valid", "retry 0,2", "passed"},
+	row{"valid", "dead 0", "passed"},
+	row{"valid", "retry 0 dead 2", "failed retry-too-few"},
+	row{"schema-violation", "consumed", "passed"},
+	row{"schema-violation", "dead 0", "passed"},
+	row{"schema-violation", usualCourse, "passed"},
+	row{"schema-violation", "retry 0,2", "failed retry-too-few"},
+	row{"tombstone", "consumed", "passed"},
+	row{"unparseable", "dead 0", "passed"},
+	row{"unparseable", "consumed", "failed message-lost"},
+)
+
+var _ = timelines("a reply route", []option{usual, replying, filtered},
+	row{"handled", "reply 3", "passed"},
+	row{"handled", "consumed", "failed reply-missing"},
+	row{"valid", "consumed", "failed reply-missing"},
+	row{"valid", "retry 0,2,8", "failed dead-letter-missing"},
+	row{"recovered 2", "retry 0,2 reply 8", "passed"},
+	row{"recovered 2", "retry 0,2 reply 15", "passed"},
+	row{"recovered 2", "retry 0,2 reply 4", "failed retry-early"},
+	row{"recovered 2", "retry 0,2", "failed reply-missing"},
+	row{"exhausted", "reply 0", "failed retry-missing"},
+	row{"unparseable", "reply 0", "passed"},
+)
+
+var _ = timelines("hand-over", []option{usual, handOver},
+	row{"exhausted", "retry 0,2,8,26 dead 26", "passed"},
+	row{"exhausted", usualCourse, "failed retry-too-few"},
+	row{"exhausted", "retry 0,2,8,26 dead 29", "failed retry-late"},
+	row{"exhausted", "retry 0,2,8,26 dead 80", "failed retry-too-many"},
+	row{"exhausted", "retry 0,2,8,12 dead 12", "failed retry-early"},
+)
+
+var _ = timelines("in process", []option{usual, inProcess},
+	row{"exhausted", "dead 26", "passed"},
+	row{"schema-violation", "dead 26", "passed"},
+	row{"exhausted", "dead 8", "failed retry-early"},
+	row{"schema-violation", "dead 8", "failed retry-early"},
+	row{"exhausted", "dead 29", "failed retry-late"},
+	row{"exhausted", "dead 80", "failed retry-late"},
+	row{"exhausted", "consumed", "failed dead-letter-missing"},
+	row{"exhausted", usualCourse, "failed retry-unexpected"},
+	row{"rejected", "dead 26", "failed retry-unexpected"},
+	row{"schema-violation", "dead 0", "inconclusive policy-not-exercised"},
+)
+
+var _ = timelines("in process, with waits of 0.1 s", []option{fixed(5, 0.1), inProcess},
+	row{"exhausted", "dead 0.51", "inconclusive windows-too-wide"},
+	row{"dependency exhausted", "failed 0,0.1,0.2,0.3,0.4,0.5 dead 0.51", "passed"},
+)
+
+var _ = timelines("fixed", []option{fixed(2, 5)},
+	row{"exhausted", "retry 0,5 dead 10", "passed"},
+	row{"exhausted", "retry 5,10 dead 10", "passed"},
+	row{"exhausted", "retry 0,5 dead 5", "failed retry-early"},
+	row{"exhausted", "retry 0,5 dead 15", "failed retry-late"},
+	row{"exhausted", "retry 0,10 dead 20", "failed retry-late"},
+)
+
+var _ = timelines("linear", []option{linear(4, 1, 2)},
+	row{"exhausted", "retry 0,1,4,9 dead 16", "passed"},
+	row{"exhausted", "retry 0,1,2,3 dead 4", "failed retry-early"},
+	row{"exhausted", "retry 0,1,5,12 dead 22", "failed retry-late"},
+	row{"exhausted", "retry 0,1,4,9 dead 18", "failed retry-late"},
+)
+
+var _ = timelines("a cap of 10 s", []option{usual, capped(10)},
+	row{"exhausted", "retry 0,2,8 dead 18", "passed"},
+	row{"exhausted", "retry 0,2,8 dead 22", "passed dead-letter-slow"},
+	row{"exhausted", usualCourse, "failed retry-late"},
+	row{"exhausted", "retry 0,2,8 dead 14", "failed retry-early"},
+)
+
+var _ = timelines("a jitter of a quarter", []option{fixed(3, 4), jittered(0.25)},
+	row{"exhausted", "retry 0,3,8 dead 11", "passed"},
+	row{"exhausted", "retry 0,3,6 dead 9", "passed"},
+	row{"exhausted", "retry 0,2.8,7 dead 12", "failed retry-early"},
+	row{"exhausted", "retry 0,5.5,9 dead 13", "failed retry-late"},
+)
+
+var _ = timelines("a tolerance of 2 s", []option{usual, ruled(judge.Rules{Tolerance: 2 * time.Second})},
+	row{"exhausted", "retry 0,4,12 dead 32", "passed"},
+	row{"exhausted", "retry 0,4.1,12 dead 32", "failed retry-late"},
+	row{"exhausted", "retry 0,1.5,8 dead 26", "failed retry-early"},
+)
+
+var _ = timelines("a time warp of 10", []option{usual, ruled(judge.Rules{TimeWarp: 10})},
+	row{"exhausted", "retry 0,4.4,10 dead 28", "passed"},
+	row{"exhausted", "retry 0,4.6,10.6 dead 28.6", "failed retry-late"},
+)
+
+var _ = timelines("retryAddresses", []option{usual, func(r *run) { r.operation.Retry.Addresses = []string{"soon", "later"} }},
+	row{"exhausted", "soon 0 later 2,8 dead 26", "passed"},
+	row{"exhausted", "soon 0,2 later 8 dead 26", "failed retry-misrouted"},
+	row{"exhausted", usualCourse, "failed retry-misrouted"},
+)
+
+var _ = timelines("no dead-letter route", []option{usual, noDeadLetter},
+	row{"exhausted", "retry 0,2,8", "passed"},
+	row{"exhausted", "retry 0,2,8,26", "failed retry-too-many"},
+	row{"unparseable", "consumed", "inconclusive policy-not-exercised"},
+)
+
+var _ = timelines("no retry route", nil,
+	row{"rejected", "dead 0", "passed"},
+	row{"exhausted", "dead 0", "passed"},
+	row{"schema-violation", "dead 0", "passed"},
+	row{"exhausted", "consumed", "failed dead-letter-missing"},
+	row{"schema-violation", "consumed", "inconclusive policy-not-exercised"},
+	row{"dependency rejected", "failed 0 dead 0", "passed"},
+	row{"dependency rejected", "failed 0,1 dead 1", "failed retry-unexpected"},
+)
+
+var _ = timelines("calls to the stand-in, in process", []option{usual, inProcess, filtered},
+	row{"dependency exhausted", "failed 0,2,8,26 dead 26", "passed"},
+	row{"dependency exhausted", "failed 3,5,11,29 dead 29", "passed"},
+	row{"dependency exhausted", "failed 0,2,8,26 dead 28", "passed dead-letter-slow"},
+	row{"dependency exhausted", "failed 0,8,14,26 dead 26", "failed retry-late"},
+	row{"dependency exhausted", "failed 0,2,8 dead 8", "failed retry-too-few"},
+	row{"dependency exhausted", "failed 0,0,0,0 dead 0", "failed retry-early"},
+	row{"dependency exhausted", "failed 0 dead 26", "failed retry-missing"},
+	row{"dependency exhausted 4", "failed 0,2,8,26 served 80", "failed retry-too-many"},
+	row{"dependency recovered 1", "failed 0 served 2,2.1,2.2", "passed"},
+	row{"dependency recovered 1", "failed 0 served 0.5", "failed retry-early"},
+	row{"dependency recovered 1", "failed 0 served 2 dead 2", "failed dead-letter-unexpected"},
+	row{"dependency exhausted", "consumed", "inconclusive dependency-not-called"},
+	row{"dependency exhausted", "dead 0", "inconclusive dependency-not-called"},
+)
+
+var _ = timelines("calls to the stand-in, through the broker", []option{usual},
+	row{"dependency exhausted", "failed 0,2,8,26 " + usualCourse, "passed"},
+	row{"dependency exhausted", "failed 0,0.1,2,2.1,8,8.1,26,26.1 " + usualCourse, "failed retry-too-many"},
+	row{"dependency exhausted", "failed 0,2,8 " + usualCourse, "failed retry-too-few"},
+)
+
+var _ = Describe("a verdict's evidence", func() {
+	DescribeTable("prints the line that declares a shape which the history fits", func(course, snippet string) {
+		Expect(given(usual).always("exhausted", course).findings()).To(HaveExactElements(HaveField("Snippet", HaveSuffix(snippet))))
+	},
+		Entry(nil, "retry 0,2,8,26 dead 26", "retryShape: hand-over"),
+		Entry(nil, "dead 26", "retryShape: in-process"),
+	)
+
+	It("suggests no shape for a history that fits none", func() {
+		Expect(given(usual).always("exhausted", "dead 0").findings()).To(HaveExactElements(HaveField("Snippet", "")))
+	})
+
+	DescribeTable("names the shape that was seen", func(course string, shape contract.Shape) {
+		Expect(given(usual).always("valid", course).verdict().Shape).To(Equal(shape))
+	},
+		Entry(nil, usualCourse, contract.PublishThenWait),
+		Entry(nil, "retry 2,8,26 dead 26", contract.WaitThenPublish),
+		Entry(nil, "consumed", contract.Shape("")),
+	)
+
+	It("marks each step of the timeline", func() {
+		var marks []string
+		for _, step := range given(usual).always("exhausted", "retry 0,1,9").verdict().Scenarios[0].Trials[0].Timeline {
+			marks = append(marks, step.Label+" "+string(step.Mark))
+		}
+		Expect(marks).To(Equal([]string{"retry 1 ok", "retry 2 early", "retry 3 late", "dead letter missing"}))
+	})
+
+	DescribeTable("never calls silence a success", func(course, summary string) {
+		Expect(given(usual).always("valid", course).verdict().Scenarios[0].Summary).To(Equal(summary))
+	},
+		Entry(nil, "", "no failure seen"),
+		Entry(nil, "consumed", "consumed, no failure seen"),
+	)
+
+	DescribeTable("tells a dropped probe from one that is still held", func(course, cause string) {
+		Expect(given(usual).always("rejected", course).findings()).To(HaveExactElements(HaveField("Cause", ContainSubstring(cause))))
+	},
+		Entry(nil, "consumed", "committed past the probe and"),
+		Entry(nil, "pending", "has not committed"),
+		Entry(nil, "other 0", "sent it to other"),
+	)
+
+	It("does not count the time in a hanging call as backoff", func() {
+		hang := func(t *history.Trial) {
+			for i := range t.Calls {
+				t.Calls[i].To += 3 * time.Second
+			}
+		}
+		const course = "failed 0,5,14,35 retry 3,8,17 dead 38"
+		Expect(given(usual).always("dependency exhausted", course, hang).said()).To(Equal("passed"))
+		Expect(given(usual).always("dependency exhausted", course).said()).To(Equal("failed retry-late"))
+	})
+
+	DescribeTable("says what a pass does not show", func(options []option, course, unproved string) {
+		verdict := given(options...).always("exhausted", course).verdict()
+		Expect(verdict.Status).To(Equal(judge.Passed))
+		Expect(verdict.Unproved).To(HaveExactElements(ContainSubstring(unproved)))
+		Expect(given(usual).always("exhausted", usualCourse).verdict().Unproved).To(BeEmpty())
+	},
+		Entry(nil, []option{usual, inProcess}, "dead 26", "only the total"),
+		Entry(nil, []option{usual, noDeadLetter}, "retry 0,2,8", "the last wait"),
+		Entry(nil, []option{usual, capped(60)}, usualCourse, "the cap"),
+		Entry(nil, []option{linear(2, 1, 0.1)}, "retry 0,1 dead 2.1", "too wide"),
+	)
+
+	DescribeTable("says how far each route was reached", func(probe, course string, retry, deadLetter judge.Reached) {
+		coverage := given(usual).always(probe, course).verdict().Coverage
+		reached := func(route string) judge.Reached {
+			return coverage[slices.IndexFunc(coverage, func(c judge.Coverage) bool { return c.Route == route })].Reached
+		}
+		Expect([]judge.Reached{reached("retry"), reached("deadLetter")}).To(HaveExactElements(retry, deadLetter))
+	},
+		Entry(nil, "exhausted", usualCourse, judge.Proved, judge.Proved),
+		Entry(nil, "exhausted", "retry 0,2 dead 8", judge.Broken, judge.Proved),
+		Entry(nil, "rejected", "dead 0", judge.NotObserved, judge.Proved),
+		Entry(nil, "recovered 1", "retry 0", judge.NotObserved, judge.NotObserved),
+	)
+})
