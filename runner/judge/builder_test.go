@@ -190,9 +190,9 @@ func (r *run) alone(scenario, course string) *history.Trial {
 }
 
 // beside adds a first trial that was sent together with the one before.
-func (r *run) beside(scenario, course string) *history.Trial {
+func (r *run) beside(scenario, course string) {
 	r.next -= time.Hour
-	return r.first(scenario, course)
+	r.first(scenario, course)
 }
 
 // always adds a first trial, and the same again for as long as the judge asks for one alone.

@@ -61,15 +61,15 @@ var _ = Describe("confirming a suspicion", func() {
 		Expect(tried("LLCC", ruled(judge.Rules{FailOnFlaky: true})).said()).To(Equal("failed flaky"))
 	})
 
-	DescribeTable("sets a trial aside if the runner stalled as a time was taken", func(course string, from, to float64, disturbed bool) {
+	DescribeTable("sets a trial aside if the runner stalled as a time was taken", func(course string, from, to float64, disturbance string) {
 		r := given(usual)
 		r.history.Stalls = []history.Span{during(r.first("exhausted", course), from, to)}
-		Expect(r.verdict().Scenarios[0].Trials[0].Disturbance != "").To(Equal(disturbed))
+		Expect(r.verdict().Scenarios[0].Trials[0].Disturbance).To(Equal(disturbance))
 	},
-		Entry("a late retry", "retry 0,3,9 dead 27", 1.9, 3.0, true),
-		Entry("a retry that only looks on time", usualCourse, 1.0, 2.0, true),
-		Entry("in the middle of a wait", "retry 0,3,9 dead 27", 4.0, 6.0, false),
-		Entry("too short to hide anything", usualCourse, 1.9, 2.0, false),
+		Entry("a late retry", "retry 0,3,9 dead 27", 1.9, 3.0, "the runner was held up for 1.10s"),
+		Entry("a retry that only looks on time", usualCourse, 1.0, 2.0, "the runner was held up for 1.00s"),
+		Entry("in the middle of a wait", "retry 0,3,9 dead 27", 4.0, 6.0, ""),
+		Entry("too short to hide anything", usualCourse, 1.9, 2.0, ""),
 	)
 
 	It("confirms one cause once", func() {

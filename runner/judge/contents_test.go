@@ -1,7 +1,9 @@
 package judge_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"example.com/contract-test/brokers"
@@ -170,6 +172,18 @@ var _ = Describe("what a record holds", func() {
 		Entry(nil, "payload#/original", "rejected", `{}`, "failed original-altered"),
 		Entry(nil, "payload#/original", "schema-violation", `{"original":{"orderId":"A-1","quantity":0}}`, "failed original-altered"),
 		Entry(nil, "payload#/original", "unparseable", `{"original":{"raw":"$"}}`, "passed"),
+	)
+
+	DescribeTable("an original that the schema holds as text", func(text, want string) {
+		r := given(deadLetters(holding(`{"properties":{"original":{"type":"string"}}}`)))
+		r.operation.Original = location("payload#/original")
+		Expect(r.always("rejected", "dead 0", payloads(fmt.Sprintf(`{"original":%q}`, text))).said()).To(Equal(want))
+	},
+		Entry(nil, order, "passed"),
+		Entry(nil, base64.StdEncoding.EncodeToString([]byte(order)), "passed"),
+		Entry(nil, `{"quantity":2,"orderId":"A-1"}`, "passed"),
+		Entry(nil, `{"quantity":3,"orderId":"A-1"}`, "failed original-altered"),
+		Entry(nil, "", "failed original-altered"),
 	)
 
 	DescribeTable("a match", func(match contract.Match, written, want string) {

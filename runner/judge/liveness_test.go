@@ -105,6 +105,12 @@ var _ = Describe("watching", func() {
 		Entry("no longer for a loop", []option{usual}, "exhausted", "retry 0,1,2,3,4,5,6", 0.0, false),
 	)
 
+	DescribeTable("knows a probe that is retried without end", func(course string, endless bool) {
+		r := given(fixed(2, 1))
+		t := r.first("exhausted", course)
+		Expect(r.judge().Operation(0).Endless(t)).To(Equal(endless))
+	}, Entry(nil, "retry 0,1,2", false), Entry(nil, "retry 0,1,2,3", true), Entry(nil, "retry 0,1,2,3 dead 4", false))
+
 	It("gives a probe that may have queued its time from when the service was last busy", func() {
 		r := given()
 		t := r.first("rejected", "open")

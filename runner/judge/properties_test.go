@@ -218,7 +218,7 @@ var _ = Describe("on random histories", func() {
 			}
 			verdict := r.judge().Verdict()
 			violated, _ := ContainElement(HaveField("Severity", judge.Violation)).Match(standing(verdict))
-			Expect(verdict.Status == judge.Failed).To(Equal(violated))
+			Expect(violated).To(Equal(verdict.Status == judge.Failed))
 		})
 	})
 })
