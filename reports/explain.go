@@ -191,6 +191,8 @@ func trialAccount(verdict judge.TrialVerdict, trial *history.Trial) string {
 	account := verdict.Summary
 	if trial != nil && trial.Purpose == history.Confirming {
 		account = "alone: " + account
+	} else if trial != nil && trial.Purpose == history.Accompanied {
+		account = "beside the others: " + account
 	} else if trial != nil && trial.Purpose == history.Liveness {
 		account = "next probe: " + account
 	}

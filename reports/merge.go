@@ -32,6 +32,9 @@ func Merge(results ...*Result) (*Result, error) {
 		Verdict: judge.Verdict{Status: judge.Passed},
 		Origins: map[string]Origin{},
 	}
+	if err := missingShard(results); err != nil {
+		return nil, err
+	}
 	var brokers []string
 	for i, shard := range results {
 		if err := merged.admit(shard); err != nil {
@@ -51,6 +54,25 @@ func Merge(results ...*Result) (*Result, error) {
 	return merged, nil
 }
 
+// missingShard keeps a job that never ran from making the whole look green.
+func missingShard(results []*Result) error {
+	given := map[scenarios.Shard]bool{}
+	for _, r := range results {
+		if len(r.Plan.Operations) == 0 {
+			return nil
+		}
+		given[r.Plan.Shard] = true
+	}
+	for _, r := range results {
+		for shard := (scenarios.Shard{Index: 1, Count: r.Plan.Shard.Count}); shard.Index <= shard.Count; shard.Index++ {
+			if !given[shard] {
+				return fmt.Errorf("the run of shard %d/%d is missing; give the saved run of every shard", shard.Index, shard.Count)
+			}
+		}
+	}
+	return nil
+}
+
 // admit refuses a shard that would be judged differently in the merged run than alone.
 func (r *Result) admit(shard *Result) error {
 	switch {
@@ -59,7 +81,7 @@ func (r *Result) admit(shard *Result) error {
 	case shard.Plan.Title != r.Plan.Title:
 		return fmt.Errorf("it tests %q, and an earlier one %q; report each contract on its own", shard.Plan.Title, r.Plan.Title)
 	case shard.Rules != r.Rules:
-		return errors.New("it differs from an earlier one in --tolerance or --fail-on-flaky; give every run the same")
+		return errors.New("it differs from an earlier one in --tolerance or --fail-on; give every run the same")
 	case shard.Plan.Filtered != r.Plan.Filtered:
 		return errors.New("only some of the runs were filtered by scenario; report those on their own")
 	}

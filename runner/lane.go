@@ -87,17 +87,33 @@ func (l lane) confirm(ctx context.Context) error {
 			if err := o.awaitClosed(ctx); err != nil {
 				return err
 			}
-			suspects := slices.DeleteFunc(o.progress().Suspects, func(s *scenarios.Scenario) bool { return o.isSolo(s) || s.Borrows() })
-			if len(suspects) == 0 {
-				break
-			}
-			if err := o.confirmAlone(ctx, suspects[0]); err != nil {
+			again, err := o.confirmNext(ctx)
+			if err != nil {
 				return err
 			}
+			if !again {
+				break
+			}
 		}
-		o.haltIfLooping(o.history.Trials...)
 	}
 	return nil
+}
+
+// confirmNext runs one more round, if the judge needs one.
+func (o *operation) confirmNext(ctx context.Context) (ran bool, err error) {
+	progress := o.progress()
+	suspects := slices.DeleteFunc(progress.Suspects, func(s *scenarios.Scenario) bool { return o.isSolo(s) || s.Borrows() })
+	switch {
+	case len(suspects) > 0:
+		return true, o.confirmAlone(ctx, suspects[0])
+	case progress.NeedsCompany && !progress.Failed:
+		o.run.enter(fmt.Sprintf("trying the probes of %s together again", o.plan.Name), judge.Duration(o.plan.Operation))
+		return true, o.sendAll(ctx, history.Accompanied, o.selected(func(s *scenarios.Scenario) bool {
+			return o.inWave(s) && s.Kind != scenarios.DependencyDown
+		}))
+	}
+	o.haltIfLooping(progress)
+	return false, nil
 }
 
 func (o *operation) confirmAlone(ctx context.Context, scenario *scenarios.Scenario) error {

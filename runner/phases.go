@@ -99,8 +99,7 @@ func (o *operation) wedge(ctx context.Context) error {
 			break
 		}
 		o.nextRound(scenario)
-		f, err := o.send(ctx, sending{scenario: scenario, source: scenario, purpose: history.First, alone: true})
-		if err != nil {
+		if _, err := o.send(ctx, sending{scenario: scenario, source: scenario, purpose: history.First, alone: true}); err != nil {
 			return err
 		}
 		if err := o.awaitQuiet(ctx); err != nil {
@@ -109,7 +108,6 @@ func (o *operation) wedge(ctx context.Context) error {
 		if err := o.checkLiveness(ctx, always); err != nil {
 			return err
 		}
-		o.haltIfLooping(f.trial)
 	}
 	return o.checkLiveness(ctx, always)
 }
@@ -135,16 +133,19 @@ func (o *operation) checkLiveness(ctx context.Context, wanted func(*judge.Livene
 	return nil
 }
 
-// haltIfLooping spares the service further probes while one is retried without end.
-func (o *operation) haltIfLooping(trials ...*history.Trial) {
-	if i := slices.IndexFunc(trials, o.judge.Endless); i >= 0 && o.halted == "" {
+// haltIfLooping spares a service that has failed further probes, while it retries one without end.
+func (o *operation) haltIfLooping(progress judge.Progress) {
+	trials := o.history.Trials
+	if i := slices.IndexFunc(trials, o.judge.Endless); i >= 0 && progress.Failed && o.halted == "" {
 		o.halted = fmt.Sprintf("%q is still being retried", trials[i].Probe)
 	}
 }
 
 func (o *operation) finish() {
 	for _, scenario := range o.selected(o.untried) {
-		o.history.Skipped[scenario.Name] = "not run: " + o.halted
+		if o.halted != "" {
+			o.history.Skipped[scenario.Name] = "not run: " + o.halted
+		}
 	}
 	o.finished = true
 }

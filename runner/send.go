@@ -91,7 +91,11 @@ func (o *operation) send(ctx context.Context, s sending) (*flight, error) {
 
 // sendAll starts a round of each scenario, without waiting between them.
 func (o *operation) sendAll(ctx context.Context, purpose history.Purpose, wave []*scenarios.Scenario) error {
-	for _, scenario := range wave {
+	// Behind a consumer that sleeps, only the first probe that it retries is timed truly.
+	rank := func(s *scenarios.Scenario) int {
+		return slices.Index([]contract.Outcome{contract.Handled, contract.Rejected, contract.Exhausted, contract.Recovered, ""}, s.Expect)
+	}
+	for _, scenario := range slices.SortedStableFunc(slices.Values(wave), func(a, b *scenarios.Scenario) int { return rank(a) - rank(b) }) {
 		if purpose != history.Scouting {
 			o.nextRound(scenario)
 		}

@@ -41,7 +41,7 @@ func (o *operation) runSolo(ctx context.Context, scenario *scenarios.Scenario) e
 	for err == nil && slices.Contains(o.progress().Suspects, scenario) {
 		err = o.confirmAlone(ctx, scenario)
 	}
-	o.haltIfLooping(o.history.Trials...)
+	o.haltIfLooping(o.progress())
 	return err
 }
 
@@ -64,7 +64,9 @@ func (o *operation) runAlone(ctx context.Context, scenario *scenarios.Scenario, 
 		o.nextRound(scenario)
 		return o.crash(ctx, s)
 	case exhausting.Kind == scenarios.DependencyDown && !o.callsCarryToken.Load() && len(o.plan.Spares) == 0:
-		o.history.Skipped[scenario.Name] = "not run: the service's calls carry nothing of the probe, so those of a burst cannot be told apart"
+		o.history.Skipped[scenario.Name] = "not run: its calls could not be told apart"
+		o.history.Abort = &stop(history.SetupFailed, "declare a probe that the service fails on",
+			"a burst cannot be made to fail: the service's calls to its dependency carry nothing of the probe").Abort
 		return nil
 	}
 	o.nextRound(scenario)

@@ -45,7 +45,7 @@ func Build(c *contract.Contract, codecs *Codecs, options Options) (*Plan, error)
 		accepted[address] = append(accepted[address], Messages(operation.Input)...)
 		listeners[address]++
 	}
-	plan := &Plan{File: c.File, Title: c.Title, Overlays: c.Overlays, Seed: options.Seed, Sends: c.Sends, Channels: c.Channels}
+	plan := &Plan{File: c.File, Title: c.Title, Overlays: c.Overlays, Seed: options.Seed, Shard: options.Shard, Sends: c.Sends, Channels: c.Channels}
 	for _, operation := range selected {
 		planner := planner{
 			Operation: &Operation{Operation: operation, Scenarios: []*Scenario{}, Listeners: listeners[operation.Input.Channel.Address]},

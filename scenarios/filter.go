@@ -12,7 +12,10 @@ import (
 )
 
 // Shard is part Index, from 1, of Count. The zero Shard is the whole.
-type Shard struct{ Index, Count int }
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
 
 // ParseShard reads "i/n".
 func ParseShard(text string) (Shard, error) {
@@ -50,7 +53,7 @@ func selectOperations(all []*contract.Operation, options Options) ([]*contract.O
 		count++
 	}
 	if len(selected) == 0 {
-		return nil, fmt.Errorf("shard %d/%d selects nothing; use at most %d shards", options.Shard.Index, options.Shard.Count, count)
+		return nil, fmt.Errorf("shard %d/%d selects nothing; the number of shards cannot be above that of operations, %d", options.Shard.Index, options.Shard.Count, count)
 	}
 	return selected, nil
 }

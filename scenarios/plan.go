@@ -15,6 +15,7 @@ type Plan struct {
 	Seed     uint64   `json:"seed"`
 	// Filtered is true when scenarios were picked by name. The run then answers only for those.
 	Filtered   bool               `json:"filtered,omitempty"`
+	Shard      Shard              `json:"shard,omitzero"`
 	Operations []*Operation       `json:"operations"`
 	Sends      []contract.Send    `json:"sends,omitempty"`
 	Channels   []contract.Channel `json:"channels,omitempty"`

@@ -93,6 +93,9 @@ func (s *Suite) server() (contract.Server, error) {
 		names = append(names, server.Name)
 	}
 	index := slices.Index(names, s.options.Server)
+	if len(names) == 0 {
+		return contract.Server{}, errors.New("the document has no servers; give the broker with --broker")
+	}
 	if index < 0 {
 		return contract.Server{}, fmt.Errorf("the document has no server %q; its servers are %q", s.options.Server, names)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/contract-test/reports"
@@ -58,6 +57,9 @@ func (s *Suite) Run(ctx context.Context) *Result {
 		result.Service = append(result.Service, config.Redact(arg))
 	}
 	result.History, result.Verdict = run, referee.Verdict()
+	if len(connection.secrets) > 0 {
+		redactEvidence(result, config.Redact)
+	}
 	return result
 }
 
@@ -131,16 +133,4 @@ func (s *Suite) checkUsage() error {
 		}
 	}
 	return nil
-}
-
-func redactor(secrets []string) func(string) string {
-	// The longest goes first, so that one secret inside another leaves nothing of the other.
-	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range secrets {
-		if secret != "" {
-			pairs = append(pairs, secret, "[secret]")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace
 }

@@ -72,6 +72,8 @@ const (
 	First Purpose = "first"
 	// Confirming tries a suspicion again, alone.
 	Confirming Purpose = "confirming"
+	// Accompanied repeats the first wave, for what went wrong beside other probes and not alone.
+	Accompanied Purpose = "accompanied"
 	// Liveness follows poison, to show that the service still consumes.
 	Liveness Purpose = "liveness"
 	// Scouting looks for a service that has no consumer group. It is not judged.
@@ -140,6 +142,9 @@ const (
 	ByID          Attribution = "id in the payload"
 	ByTime        Attribution = "time"
 )
+
+// Certain reports whether the record cannot be another probe's.
+func (r Record) Certain() bool { return r.By == ByToken || r.By == ByOrigin }
 
 // Call is a request that reached the dependency's stand-in.
 type Call struct {

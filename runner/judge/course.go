@@ -127,7 +127,7 @@ func (o *Operation) outcome(c course, shape contract.Shape) contract.Outcome {
 		return contract.Exhausted
 	case retried:
 		return contract.Recovered
-	case c.deadLettered() && shape == contract.InProcess && c.deadLetters[0].at >= o.policy.window(o.policy.delay(1)).From:
+	case c.deadLettered() && shape == contract.InProcess && c.deadLetters[0].at >= max(o.policy.window(o.policy.delay(1)).From, o.policy.window(0).To):
 		return contract.Exhausted
 	case c.deadLettered():
 		return contract.Rejected

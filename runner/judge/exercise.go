@@ -37,7 +37,7 @@ func (o *Operation) unexercised(exhausted []tried) []Finding {
 			Cause: "use longer delays or a narrower --tolerance, or declare a dependency so that attempts can be counted",
 		}}
 	}
-	mustShow := !o.filtered || slices.ContainsFunc(o.plan.Scenarios, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted })
+	mustShow := !o.filtered || slices.ContainsFunc(o.plan.Scenarios, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted && !s.Borrows() })
 	if !mustShow || o.plan.Retry == nil && o.plan.DeadLetter == nil {
 		return nil
 	}
@@ -96,6 +96,9 @@ func (o *Operation) unproved(exhausted []tried) []string {
 		notes = append(notes, "only the total of the waits was observed, not the attempts or each wait; a dependency would show them")
 	case shape == contract.PublishThenWait && o.plan.DeadLetter == nil && !counted:
 		notes = append(notes, "the last wait was not observed, since nothing is published after it")
+	}
+	if slices.ContainsFunc(exhausted, func(t tried) bool { return t.allowedForHolding }) {
+		notes = append(notes, "single waits to within half a second: the service publishes some records one long poll late")
 	}
 	for k := 1; k <= n; k++ {
 		window := p.window(p.delay(k))

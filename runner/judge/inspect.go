@@ -67,7 +67,7 @@ func (r *reading) inspect(index int) inspection {
 			finding := &result.findings[i]
 			finding.Place = &record.Place
 			// A record that was only probably ours proves nothing until it comes again.
-			finding.Proven = finding.Proven && finding.Severity == Violation && (record.By == history.ByToken || record.By == history.ByOrigin)
+			finding.Proven = finding.Proven && finding.Severity == Violation && record.Certain()
 		}
 	}
 	r.inspections[ref] = result

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/contract-test/runner/history"
@@ -26,6 +27,8 @@ type Operation struct {
 	scenarios map[string]*scenarios.Scenario
 	// sends are the routes of the send operations, by address.
 	sends map[string]contract.Route
+	// holdsRecords is true for a service that was seen to publish half a second late.
+	holdsRecords bool
 	// inspections spares validating a record again each time that the history grows.
 	inspections map[recordRef]inspection
 }
@@ -68,7 +71,7 @@ func (j *Judge) Verdict() Verdict {
 		verdict.Operations = append(verdict.Operations, operation)
 		statuses = append(statuses, operation.Status)
 	}
-	if abort := j.history.Abort; abort != nil {
+	if abort := j.history.Abort; abort != nil && !slices.ContainsFunc(j.operations, (*Operation).crashedByPoison) {
 		verdict.Findings = []Finding{abortFinding(abort)}
 	} else if worst(statuses, nil) == Skipped {
 		verdict.Findings = []Finding{{
@@ -83,6 +86,9 @@ func (j *Judge) Verdict() Verdict {
 func abortFinding(abort *history.Abort) Finding {
 	return Finding{ID: ID(abort.Reason), Severity: Doubt, Summary: abort.Detail, Cause: abort.Remedy}
 }
+
+// abort is what cut the operation short. In a merged run it is the operation's own.
+func (o *Operation) abort() *history.Abort { return cmp.Or(o.history.Abort, o.run.Abort) }
 
 // worst gives the gravest of the statuses and of what the findings imply.
 func worst(statuses []Status, findings []Finding) Status {
@@ -110,10 +116,10 @@ func (o *Operation) verdict() OperationVerdict {
 	})) {
 		verdict.Shape = shape
 	}
-	if o.history.Abort != nil {
+	if o.history.Abort != nil && !o.crashedByPoison() {
 		verdict.Findings = append(verdict.Findings, abortFinding(o.history.Abort))
 	}
-	if worst(statuses, verdict.Findings) == Passed && o.run.Abort == nil {
+	if status := worst(statuses, verdict.Findings); (status == Passed || status == Skipped && len(cases) > 0) && o.run.Abort == nil {
 		verdict.Findings = append(verdict.Findings, o.unexercised(exhausted)...)
 	}
 	if len(cases) == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // mostLivenessTrials bounds how often a disturbed liveness trial is repeated. A consumer that
@@ -47,6 +48,9 @@ func (o *Operation) culprit() *history.Trial {
 		}
 	}
 	switch {
+	case !signOfLife && unanswered != nil && o.owesAtOnce(unanswered):
+		// The service never got as far as the poison.
+		return unanswered
 	case unansweredPoison != nil:
 		return unansweredPoison
 	case unanswered != nil && (!signOfLife || o.owes(unanswered)):
@@ -57,6 +61,17 @@ func (o *Operation) culprit() *history.Trial {
 
 func (o *Operation) owes(trial *history.Trial) bool {
 	return o.read(o.courseOf(trial), o.policy.Shapes[0]).isDue()
+}
+
+func (o *Operation) owesAtOnce(trial *history.Trial) bool {
+	expect := o.scenarios[trial.Probe].Expect
+	return expect != contract.Exhausted && expect != contract.Recovered && o.owes(trial)
+}
+
+// crashedByPoison reports whether the service's exit is named as a stuck consumer, and need not be again.
+func (o *Operation) crashedByPoison() bool {
+	_, finding := o.stuck()
+	return finding != nil && o.abort() != nil && o.abort().Reason == history.ServiceGone
 }
 
 // LivenessCheck is a probe to send after another, on its partition.
@@ -141,7 +156,7 @@ func (o *Operation) stuck() (*history.Trial, *Finding) {
 		Summary: fmt.Sprintf("the service stopped consuming after %q", source.Name), Expected: "the next message on the partition is consumed",
 		Cause: "it reads the same record again and again, or its consumer died; catch the error where the record is deserialised",
 	}
-	if abort := o.run.Abort; abort != nil && abort.Reason == history.ServiceGone {
+	if abort := o.abort(); abort != nil && abort.Reason == history.ServiceGone {
 		if source.Probe.Defect == nil || alive(culprit) && !source.Wedging() {
 			return nil, nil
 		}
@@ -203,7 +218,7 @@ const (
 func (o *Operation) applyLiveness(cases []*scenarioCase) {
 	culprit, finding := o.stuck()
 	if finding == nil {
-		if after := o.culprit(); after != nil && o.run.Abort != nil {
+		if after := o.culprit(); after != nil && o.abort() != nil {
 			for _, c := range cases {
 				if c.Status == Passed && (c.Name == after.Scenario || !alive(c.decisive[0].trial)) {
 					c.Status, c.Summary = Inconclusive, c.Summary+"; not shown that the service went on consuming"

@@ -13,6 +13,9 @@ type Progress struct {
 	Suspects []*scenarios.Scenario
 	// Troubled is true when there are suspects, or will be once the open trials are closed.
 	Troubled bool
+	// NeedsCompany is true when something went wrong in the wave that queueing cannot explain, and not alone.
+	NeedsCompany bool
+	Failed       bool
 	// Exhausting is a scenario whose probe used up the policy, and Healthy one whose probe was handled.
 	Exhausting, Healthy *scenarios.Scenario
 }
@@ -29,6 +32,8 @@ func (o *Operation) Progress() Progress {
 	}
 	slices.SortStableFunc(cases, func(a, b *scenarioCase) int { return b.urgency() - a.urgency() })
 	for _, c := range cases {
+		progress.Failed = progress.Failed || c.Status == Failed
+		progress.NeedsCompany = progress.NeedsCompany || c.needsCompany()
 		if c.suspect {
 			progress.Suspects = append(progress.Suspects, c.scenario)
 		}

@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
@@ -52,6 +53,10 @@ type scenarioCase struct {
 	scenario *scenarios.Scenario
 	first    round
 	alone    []round
+	// accompanied are the rounds in which the whole wave was repeated.
+	accompanied []round
+	// watched is the end of the time that Duration already counts.
+	watched time.Duration
 	// decisive is the round that the status rests on.
 	decisive round
 	// suspect is true while another round alone is needed.
@@ -84,18 +89,17 @@ func (c *scenarioCase) add(t tried) {
 		return
 	}
 	current := &c.first
-	if t.trial.Purpose == history.Confirming {
-		if n := len(c.alone); n == 0 || c.alone[n-1][0].trial.Round != t.trial.Round {
-			c.alone = append(c.alone, nil)
+	if repeats := map[history.Purpose]*[]round{history.Confirming: &c.alone, history.Accompanied: &c.accompanied}[t.trial.Purpose]; repeats != nil {
+		if n := len(*repeats); n == 0 || (*repeats)[n-1][0].trial.Round != t.trial.Round {
+			*repeats = append(*repeats, nil)
 		}
-		current = &c.alone[len(c.alone)-1]
+		current = &(*repeats)[len(*repeats)-1]
 	}
 	if len(*current) > 0 && (*current)[0].trial.Round != t.trial.Round {
 		*current = nil
 	}
-	if len(*current) == 0 {
-		c.Duration += max(0, t.trial.Closed-t.trial.Sent.At)
-	}
+	c.Duration += max(0, t.trial.Closed-max(c.watched, t.trial.Sent.At))
+	c.watched = max(c.watched, t.trial.Closed)
 	*current = append(*current, t)
 }
 
@@ -118,6 +122,7 @@ func (o *Operation) decide(c *scenarioCase) {
 	default:
 		c.confirm()
 	}
+	c.confirmAccompanied()
 	c.addProofs()
 	if c.Flaky {
 		o.markFlaky(c)

@@ -88,30 +88,28 @@ func (in inspector) carriesDefect(got contents, violation payload.Violation) boo
 	if defect == nil || defect.Location.Part != contract.InPayload || in.role == contract.AsReply || in.role == contract.AsSend {
 		return false
 	}
-	if bytes.Equal(got.Payload, in.sent.Payload) {
-		return true
-	}
 	path := violation.Path
-	if original := in.plan.Original; original != nil && original.Part == contract.InPayload && len(original.Path) > 0 &&
-		len(path) >= len(original.Path) && slices.Equal(path[:len(original.Path)], original.Path) {
+	if len(defect.Location.Path) > 0 && in.sent.hasValue() {
+		return slices.ContainsFunc(in.sent.codec.Validate(in.sent.value), func(own payload.Violation) bool {
+			return len(own.Path) > 0 && len(path) > 0 && path[len(path)-1] == own.Path[len(own.Path)-1]
+		})
+	}
+	// The whole payload is wrong: the service can only pass it on or wrap it, and has no field to copy.
+	value, _ := payload.At(got.value, path)
+	text, _ := value.(string)
+	switch original := in.plan.Original; {
+	case bytes.Equal(got.Payload, in.sent.Payload), in.holdsSentBytes(text), in.sent.hasValue() && value != nil && payload.Equal(value, in.sent.value):
+		return true
+	case len(path) == 0:
+		return false
+	case original != nil && original.Part == contract.InPayload && len(original.Path) > 0 && within(path, original.Path):
 		return true
 	}
-	value, _ := payload.At(got.value, path)
-	if !in.sent.hasValue() {
-		// With nothing to read, the service can only wrap the bytes, and has no field to copy.
-		text, _ := value.(string)
-		return in.holdsSentBytes(text) || len(path) > 0 && (originalName.MatchString(path[0]) || value == nil && in.isInputField(path[len(path)-1]))
-	}
-	for end := range len(path) + 1 {
-		if holder, _ := payload.At(got.value, path[:end]); got.hasValue() && payload.Equal(holder, in.sent.value) {
-			return true
-		}
-	}
-	broken := defect.Location.Path
-	if len(broken) == 0 {
-		return len(path) > 0 && (originalName.MatchString(path[0]) || value == nil && in.isInputField(path[len(path)-1]))
-	}
-	return len(path) > 0 && path[len(path)-1] == broken[len(broken)-1]
+	return originalName.MatchString(path[0]) || value == nil && in.isInputField(path[len(path)-1])
+}
+
+func within(path, parent []string) bool {
+	return len(path) >= len(parent) && slices.Equal(path[:len(parent)], parent)
 }
 
 // isInputField reports whether some probe of the operation has a top-level field of that name.

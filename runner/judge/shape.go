@@ -26,6 +26,11 @@ func (r *reading) misfit() float64 {
 	if len(r.retries) > 0 && delayBefore(r.shape, 1) == 0 && r.retries[0].at > r.policy.window(0).To {
 		misfit += 0.1
 	}
+	// A first retry at once and a long last gap are the marks of the other default shape.
+	if r.shape == contract.WaitThenPublish && len(r.waits) > 1 && r.waits[0].mark == Early && r.waits[0].took <= r.policy.window(0).To &&
+		r.waits[len(r.waits)-1].took > r.policy.window(0).To {
+		misfit += float64(r.policy.MaxAttempts)
+	}
 	return misfit
 }
 
@@ -33,18 +38,24 @@ func (r *reading) misfit() float64 {
 // the history has not yet ruled out.
 func (o *Operation) shapes() (best contract.Shape, possible []contract.Shape) {
 	accepted := o.policy.Shapes
+	o.holdsRecords = o.showsHeldRecords()
 	if len(accepted) == 1 {
 		return accepted[0], accepted
 	}
-	var retried []course
+	var retried, alone []course
 	for _, trial := range o.history.Trials {
 		if c := o.courseOf(trial); judged(trial) && len(c.retries) > 0 && !c.scenario.Borrows() {
-			retried = append(retried, c)
+			if retried = append(retried, c); trial.Purpose == history.Confirming {
+				alone = append(alone, c)
+			}
 		}
 	}
 	mostFitting, leastMisfit := 0, math.Inf(1)
 	for _, shape := range accepted {
 		fitting, misfit := o.fit(retried, shape)
+		// Probes that queued can fit the wrong shape, so one that fits alone outvotes them all.
+		fittingAlone, misfitAlone := o.fit(alone, shape)
+		fitting, misfit = fitting+fittingAlone*len(retried), misfit+misfitAlone*float64(len(retried))
 		if fitting > mostFitting {
 			mostFitting, leastMisfit, possible = fitting, math.Inf(1), nil
 		}
@@ -83,7 +94,7 @@ func (o *Operation) fit(courses []course, shape contract.Shape) (fitting int, mi
 
 // judged reports whether a trial is held to the contract, and is not only a sign of life.
 func judged(trial *history.Trial) bool {
-	return trial.Purpose == history.First || trial.Purpose == history.Confirming
+	return trial.Purpose != history.Liveness && trial.Purpose != history.Scouting
 }
 
 // undeclaredShape gives the shape that must be declared and that a whole course fits, if one does.

@@ -18,6 +18,8 @@ type reading struct {
 	steps  []Step
 	// waits are the steps that follow a backoff or must follow at once, in order.
 	waits []wait
+	// held is true when the last record is taken to have waited for a long poll.
+	held, allowedForHolding bool
 }
 
 // wait is one gap that was measured.
@@ -77,6 +79,9 @@ func (r *reading) addWait(label string, start time.Duration, e event, delay int,
 	allowed := r.policy.window(d)
 	allowed.To += r.inCalls(start, e.at)
 	took, mark := e.at-start, OnTime
+	if e.record >= 0 {
+		allowed = r.allowForHolding(allowed, took)
+	}
 	switch {
 	case r.scenario.Borrows():
 		r.add(label, e, OnTime)
@@ -151,8 +156,10 @@ func (r *reading) addRetries() {
 		switch delay := delayBefore(r.shape, i+1); {
 		case i >= most:
 			r.add(fmt.Sprintf("retry %d", i+1), e, Unexpected)
+			r.waits = append(r.waits, wait{delay: delay, took: e.at - previous, mark: Unexpected, record: e.record})
 		case delay == 0:
 			r.add(r.retryLabel(i+1), e, OnTime)
+			r.held = e.at >= r.policy.window(longPoll).From
 		default:
 			r.addWait(r.retryLabel(i+1), previous, e, delay, r.policy.delay(delay))
 		}

@@ -24,7 +24,7 @@ func (r *reading) endedTooSoon() *Finding {
 	}
 	end := r.deadLetters[0]
 	return &Finding{
-		ID: RetryEarly, Severity: Violation, Proven: true, Position: r.policy.Backoff.Position, Place: r.place(end),
+		ID: RetryEarly, Severity: Violation, Proven: r.trial.Records[end.record].Certain(), Position: r.policy.Backoff.Position, Place: r.place(end),
 		Summary:  fmt.Sprintf("the retries took %s in all, not %s", measured(end.at), Stated(r.policy.total())),
 		Expected: "waits of " + r.policy.delays(), Observed: r.observedWaits(), Cause: r.whyEarly(),
 	}

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -37,10 +38,15 @@ func (o *Operation) try(index int, shape contract.Shape) tried {
 	t.Findings = append(t.Findings, r.contentFindings(flow != nil && flow.Severity != Warning)...)
 	t.Findings = append(t.Findings, r.hookFindings()...)
 	t.Summary, t.Timeline = r.summary(), r.timeline()
-	// A stall within the tolerance can make a good trial look bad, but hides nothing in a clean one.
-	t.Disturbance = r.disturbance(r.policy.real(leastLate))
-	if flow != nil {
+	switch {
+	case flow == nil:
+		// A stall within the tolerance can make a good trial look bad, but hides nothing in a clean one.
+		t.Disturbance = cmp.Or(r.disturbance(r.policy.real(leastLate)), r.queueing(index))
+	case slices.Contains([]ID{RetryEarly, RetryLate, DeadLetterSlow, RetryAfterDeadLetter}, flow.ID) || r.shape == contract.InProcess:
 		t.Disturbance = r.disturbance(0)
+	default:
+		// No stall changes a count, unless it uses up the patience for a record that is due.
+		t.Disturbance = r.disturbance(r.policy.patience / 2)
 	}
 	return t
 }
@@ -73,6 +79,31 @@ func (r *reading) disturbance(harmlessStall time.Duration) string {
 		if stall.To-stall.From > harmlessStall && slices.ContainsFunc(moments, during) {
 			return "the runner was held up for " + measured(stall.To-stall.From)
 		}
+	}
+	return ""
+}
+
+// queueing says why the total of an in-process retry cannot be trusted: a backoff that is too short
+// looks right for a probe that first waited for another.
+func (r *reading) queueing(index int) string {
+	if r.shape != contract.InProcess || r.expect != contract.Exhausted || !r.deadLettered() || len(r.attempts()) > 0 ||
+		r.trial.Purpose != history.First || r.scenario.Borrows() {
+		return ""
+	}
+	sent, atOnce := r.trial.Sent, r.policy.window(0).To
+	mayHaveQueued := false
+	for i, other := range r.history.Trials {
+		first, answered := firstSign(other)
+		switch {
+		case !answered:
+		case i > index && other.Sent.Partition == sent.Partition && first-sent.At <= atOnce:
+			return ""
+		case i < index && first-sent.At > atOnce && first-sent.At < r.deadLetters[0].at-atOnce:
+			mayHaveQueued = true
+		}
+	}
+	if mayHaveQueued {
+		return "it may have queued behind another probe"
 	}
 	return ""
 }

@@ -89,9 +89,7 @@ func (in inspector) canHoldOriginal(seen inspection) bool {
 		return true
 	}
 	holding, _ := payload.With(seen.contents.value, path, in.sent.value)
-	return !slices.ContainsFunc(seen.contents.codec.Validate(holding), func(v payload.Violation) bool {
-		return len(v.Path) >= len(path) && slices.Equal(v.Path[:len(path)], path)
-	})
+	return !slices.ContainsFunc(seen.contents.codec.Validate(holding), func(v payload.Violation) bool { return within(v.Path, path) })
 }
 
 // holdsSentBytes reports whether text is the probe's payload, plain or in base64.

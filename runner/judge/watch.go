@@ -13,6 +13,9 @@ import (
 // livenessPatience is above the 5 s at which many clients commit.
 const livenessPatience = 15 * time.Second
 
+// longestCall is above the time for which the stand-in lets a call hang.
+const longestCall = 2 * time.Minute
+
 // Watch says how long a trial must be watched if nothing more is seen.
 type Watch struct {
 	Trial *history.Trial
@@ -90,7 +93,7 @@ func (r *reading) watch(busy time.Duration) Watch {
 	for _, call := range r.trial.Calls {
 		last = max(last, call.From, call.To)
 		if call.To == 0 {
-			return r.awaiting(last, contract.Longest)
+			return r.awaiting(last, r.policy.real(longestCall))
 		}
 	}
 	queued := max(last, busy)
@@ -111,6 +114,11 @@ func (r *reading) watch(busy time.Duration) Watch {
 		return Watch{Quiet: last, Until: last + r.policy.real(leastWatch)}
 	case r.isDue() && r.overshoot() <= 0:
 		watch := r.awaiting(queued, r.nextGap())
+		if r.plan.DeadLetter != nil && r.expect == contract.Exhausted && len(r.retries) > 0 && r.overshoot() == 0 && r.hasSlack() {
+			// Only the dead letter is left, and its deadline is the contract's.
+			watch.Until += max(r.plan.DeadLetter.Wait, r.policy.real(leastWatch)) - r.policy.patience
+			watch.Quiet = watch.Until
+		}
 		if r.silent() {
 			// Long enough to see an undeclared in-process retry end.
 			watch.Until = max(watch.Until, queued+r.policy.window(r.policy.total()).To)

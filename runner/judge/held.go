@@ -1,0 +1,43 @@
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"example.com/contract-test/runner/history"
+)
+
+// Some services send a request on a connection that is in a long poll before they publish, as Spring
+// Kafka does by default. Some of their records then appear half a second after the attempt, while the
+// next attempt keeps its time: attempts at 0, 1, 3 and 7 s show at 0.5, 1.5, 3 and 7.5 s.
+const (
+	longPoll = 500 * time.Millisecond
+	// leastDelayHeld keeps half a second from being taken for, or hiding, a wait of the policy.
+	leastDelayHeld = 900 * time.Millisecond
+)
+
+// showsHeldRecords reports whether the first answer to some probe took one long poll.
+func (o *Operation) showsHeldRecords() bool {
+	return o.policy.delay(1) >= o.policy.real(leastDelayHeld) && o.policy.rules.TimeWarp <= 1 &&
+		slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool {
+			return len(trial.Records) > 0 && o.policy.window(longPoll).holds(trial.Records[0].At-trial.Sent.At)
+		})
+}
+
+// allowForHolding gives the window of a gap between two records, moved by one long poll if the gap
+// then fits: later if only this record was held, earlier if only the one before was.
+func (r *reading) allowForHolding(allowed Window, took time.Duration) Window {
+	if !r.holdsRecords || allowed.holds(took) {
+		return allowed
+	}
+	shift := longPoll
+	if r.held {
+		shift = -longPoll
+	}
+	moved := Window{From: allowed.From + shift, Due: allowed.Due, To: allowed.To + shift}
+	if !moved.holds(took) {
+		return allowed
+	}
+	r.held, r.allowedForHolding = !r.held, true
+	return moved
+}
