@@ -53,7 +53,7 @@ func selectOperations(all []*contract.Operation, options Options) ([]*contract.O
 		count++
 	}
 	if len(selected) == 0 {
-		return nil, fmt.Errorf("shard %d/%d selects nothing; the number of shards cannot be above that of operations, %d", options.Shard.Index, options.Shard.Count, count)
+		return nil, fmt.Errorf("shard %d/%d selects nothing; use at most %d shards", options.Shard.Index, options.Shard.Count, count)
 	}
 	return selected, nil
 }
