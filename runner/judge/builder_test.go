@@ -143,7 +143,7 @@ func (r *run) send(purpose history.Purpose, scenario, probe, course string) *his
 	n := len(r.trials.Trials)
 	t := &history.Trial{Scenario: scenario, Probe: probe, Purpose: purpose, Token: fmt.Sprint("token-", n), Closed: r.next + 10*time.Minute}
 	for _, earlier := range r.trials.Trials {
-		if earlier.Scenario == scenario && purpose == history.Confirming {
+		if earlier.Scenario == scenario && (purpose == history.Confirming || purpose == history.Accompanied) {
 			t.Round = earlier.Round + 1
 		}
 	}

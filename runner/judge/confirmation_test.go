@@ -68,6 +68,7 @@ var _ = Describe("confirming a suspicion", func() {
 	},
 		Entry("a late retry", "retry 0,3,9 dead 27", 1.9, 3.0, "the runner was held up for 1.10s"),
 		Entry("a retry that only looks on time", usualCourse, 1.0, 2.0, "the runner was held up for 1.00s"),
+		Entry("a count that no stall changes", "retry 0,2 dead 8", 1.0, 2.0, ""),
 		Entry("in the middle of a wait", "retry 0,3,9 dead 27", 4.0, 6.0, ""),
 		Entry("too short to hide anything", usualCourse, 1.9, 2.0, ""),
 	)
@@ -102,6 +103,24 @@ var _ = Describe("confirming a suspicion", func() {
 		Expect(given(usual).always("exhausted", "retry 0,2,20 dead 26").said()).To(HavePrefix("failed"))
 	})
 })
+
+var _ = DescribeTable("what goes wrong beside other probes, and not alone", func(want, first string, repeats ...string) {
+	r := given(usual)
+	r.first("exhausted", first)
+	r.alone("exhausted", usualCourse)
+	for _, course := range repeats {
+		Expect(r.judge().Operation(0).Progress().NeedsCompany).To(BeTrue())
+		r.send(history.Accompanied, "exhausted", "exhausted", course)
+	}
+	Expect(r.judge().Operation(0).Progress().NeedsCompany).To(BeFalse())
+	Expect(r.said()).To(Equal(want))
+},
+	Entry("is queueing if it is late", "passed", "retry 0,3,9 dead 27"),
+	Entry("may be queueing if it never ended", "passed", "retry 0,2"),
+	Entry("is noise if it does not come again", "passed", "retry 0 dead 2", usualCourse),
+	Entry("is noise if it comes again only once", "passed", "retry 0 dead 2", "retry 0 dead 2", usualCourse),
+	Entry("fails if it comes each time", "failed retry-too-few", "retry 0 dead 2", "retry 0 dead 2", "retry 0,2 dead 8"),
+)
 
 var _ = Describe("a whole run", func() {
 	It("proves nothing until a probe uses up the policy", func() {

@@ -155,6 +155,14 @@ var _ = Describe("timelines:", func() {
 		row{"exhausted", "retry 0,5.5,9 dead 13", "failed retry-late"},
 	)
 
+	timelines("records that wait for a long poll", []option{exponential(3, 1, 3)},
+		row{"exhausted", "retry 0.5,1.5,4 dead 13.5", "passed"},
+		row{"exhausted", "retry 0.5,1,4.5 dead 13", "passed"},
+		row{"exhausted", "retry 0,1.5,4 dead 13", "failed retry-late"},
+		row{"exhausted", "retry 0.5,2,5 dead 14", "failed retry-late"},
+		row{"exhausted", "retry 0.5,1,3.5 dead 13", "failed retry-early"},
+	)
+
 	timelines("a tolerance of 2 s", []option{usual, ruled(judge.Rules{Tolerance: 2 * time.Second})},
 		row{"exhausted", "retry 0,4,12 dead 32", "passed"},
 		row{"exhausted", "retry 0,4.1,12 dead 32", "failed retry-late"},

@@ -65,7 +65,7 @@ var _ = Describe("liveness", func() {
 	It("blames poison for a service that exits on it", func() {
 		r.first("unparseable", "open")
 		r.history.Abort = &history.Abort{Reason: history.ServiceGone}
-		Expect(r.said()).To(Equal("failed consumer-stuck service-gone"))
+		Expect(r.said()).To(Equal("failed consumer-stuck"))
 	})
 
 	It("does not pass poison whose check the run never reached", func() {

@@ -108,7 +108,7 @@ func grow(r *run, random *rand.Rand) {
 			if r.operation.DeadLetter != nil && roll == 0 {
 				scenario = "crash"
 			}
-			purpose := oneOf(random, history.First, history.First, history.Confirming, history.Liveness, history.Scouting)
+			purpose := oneOf(random, history.First, history.First, history.Confirming, history.Accompanied, history.Liveness, history.Scouting)
 			t = r.send(purpose, scenario, probe, oneOf(random, "", "", "open", "consumed", "pending", "behind", "abandoned"))
 			if scenario == "crash" {
 				t.Crash = new(during(t, 1, 2))

@@ -72,7 +72,7 @@ func distinctPolicy(random *rand.Rand) (*run, model) {
 }
 
 var _ = Describe("a service that sleeps in its consumer", func() {
-	PIt("passes when it is correct, however its probes queue", func() {
+	It("passes when it is correct, however its probes queue", func() {
 		forSeeds(1500, func(random *rand.Rand) {
 			r, service := distinctPolicy(random)
 			story := service.sleepThrough(r, random)

@@ -8,7 +8,7 @@ import (
 )
 
 var _ = Describe("a correct service", func() {
-	PIt("is not held to a shape that only its queued probes fit", func() {
+	It("is not held to a shape that only its queued probes fit", func() {
 		r := given(fixed(3, 1))
 		r.first("exhausted", "retry 1,2,3 dead 3")
 		r.beside("recovered 2", "retry 4,5")
@@ -17,24 +17,24 @@ var _ = Describe("a correct service", func() {
 		Expect(r.said()).To(Equal("passed"))
 	})
 
-	PIt("is not proved early by a dead letter that only looks like the probe's", func() {
+	It("is not proved early by a dead letter that only looks like the probe's", func() {
 		r := given(usual, inProcess)
 		r.first("exhausted", "dead 0.5,26").Records[0].By = history.ByCopy
 		Expect(r.confirming(map[string]string{"exhausted": "dead 26"}).said()).To(Equal("passed"))
 	})
 
-	PIt("passes a run that is filtered to a burst", func() {
+	It("passes a run that is filtered to a burst", func() {
 		r := given(usual, filtered).spare("exhausted")
 		r.send(history.First, "burst", "exhausted", usualCourse)
 		r.send(history.First, "burst", "exhausted", usualCourse)
 		Expect(r.said()).To(Equal("passed"))
 	})
 
-	PIt("may take a moment to reject poison, however short its first delay", func() {
+	It("may take a moment to reject poison, however short its first delay", func() {
 		Expect(given(exponential(4, 0.1, 2), inProcess, filtered).always("schema-violation", "dead 0.06").said()).To(Equal("passed"))
 	})
 
-	PIt("is not stuck on poison that it never reached", func() {
+	It("is not stuck on poison that it never reached", func() {
 		r := given(usual, replying)
 		r.first("handled", "open")
 		r.beside("schema-violation", "open")
@@ -44,18 +44,18 @@ var _ = Describe("a correct service", func() {
 })
 
 var _ = Describe("a run does not pass", func() {
-	PIt("when poison is forwarded without the wrapper that the contract asks for", func() {
+	It("when poison is forwarded without the wrapper that the contract asks for", func() {
 		Expect(given(deadLetters(holding(envelopeSchema))).always("schema-violation", "dead 0").said()).To(Equal("failed payload-schema"))
 	})
 
-	PIt("when time in the queue makes up for a missing retry", func() {
+	It("when time in the queue makes up for a missing retry", func() {
 		r := given(fixed(3, 1), inProcess, replying)
 		r.first("recovered 1", "reply 1")
 		r.beside("exhausted", "dead 3")
 		Expect(r.confirming(map[string]string{"recovered 1": "reply 1", "exhausted": "dead 2"}).said()).To(Equal("failed retry-early"))
 	})
 
-	PIt("when every scenario of one operation was skipped", func() {
+	It("when every scenario of one operation was skipped", func() {
 		r, other := given(usual).always("exhausted", usualCourse), given(usual)
 		other.operation.Name = "other"
 		other.trials.Skipped[other.scenario("tombstone").Name] = "the broker is not on this machine"
@@ -64,7 +64,7 @@ var _ = Describe("a run does not pass", func() {
 	})
 })
 
-var _ = PIt("calls a service late that is one step ahead in its schedule", func() {
+var _ = It("calls a service late that is one step ahead in its schedule", func() {
 	Expect(given(usual).always("exhausted", "retry 0,6,24 dead 78").said()).To(Equal("failed retry-late"))
 	Expect(given(linear(4, 1, 2)).always("exhausted", "retry 0,3,8,15 dead 24").said()).To(Equal("failed retry-late"))
 })
