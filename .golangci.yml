@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [brokers]
+  build-tags: [brokers, shared]
 linters:
   default: standard
   enable: [bodyclose, errorlint, ginkgolinter, gocritic, misspell, nilerr, revive, unconvert, unparam]

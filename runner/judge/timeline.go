@@ -232,6 +232,8 @@ func (r *reading) tolerateWithinDeadline() {
 	}
 }
 
+const unseenRetry = "that is the time of one more retry, on a topic that the contract does not name"
+
 // wrongSchedule names the common mistake that would give a late wait, if one would.
 func (r *reading) wrongSchedule(w wait) string {
 	fits := func(d time.Duration) bool { return d > w.allowed.Due && r.policy.window(d).holds(w.took) }
@@ -242,6 +244,8 @@ func (r *reading) wrongSchedule(w wait) string {
 		return "the service is one step ahead in its schedule"
 	case fits(2 * w.allowed.Due):
 		return "the service waits twice, or doubles the delay once too often"
+	case fits(w.allowed.Due + backoff.Delay(w.delay+1)):
+		return unseenRetry
 	}
 	return ""
 }

@@ -57,7 +57,9 @@ func (r *reading) wrongWait() *Finding {
 			finding.Summary = "the service waited for one more retry after the hand-over"
 		}
 	case w.delay > 0 && r.shape != contract.InProcess && r.wrongSchedule(w) != "":
-		finding.Cause = r.wrongSchedule(w)
+		if finding.Cause = r.wrongSchedule(w); finding.Cause == unseenRetry && isDeadLetter {
+			finding.ID, finding.Position = RetryTooMany, r.policy.MaxAttemptsPosition
+		}
 	case isDeadLetter && r.hasSlack():
 		return r.pastDeadline(measured(w.took-w.allowed.Due) + " after it")
 	default:

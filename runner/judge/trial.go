@@ -96,6 +96,7 @@ func (r *reading) queueing(index int) string {
 		first, answered := firstSign(other)
 		switch {
 		case !answered:
+			mayHaveQueued = mayHaveQueued || i < index && r.scenarios[other.Probe].Expect == contract.Recovered && other.Sent.At+r.policy.total() > sent.At
 		case i > index && other.Sent.Partition == sent.Partition && first-sent.At <= atOnce:
 			return ""
 		case i < index && first-sent.At > atOnce && first-sent.At < r.deadLetters[0].at-atOnce:

@@ -117,6 +117,10 @@ func (r *reading) watch(busy time.Duration) Watch {
 		if r.plan.DeadLetter != nil && r.expect == contract.Exhausted && len(r.retries) > 0 && r.overshoot() == 0 && r.hasSlack() {
 			// Only the dead letter is left, and its deadline is the contract's.
 			watch.Until += max(r.plan.DeadLetter.Wait, r.policy.real(leastWatch)) - r.policy.patience
+			if len(r.policy.Addresses) > 0 {
+				// One retry too many would go to a topic that is not watched, and should not read as a lost dead letter.
+				watch.Until = max(watch.Until, queued+r.policy.window(r.nextGap()+r.policy.delay(r.policy.MaxAttempts+1)).To)
+			}
 			watch.Quiet = watch.Until
 		}
 		if r.silent() {

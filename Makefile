@@ -1,0 +1,61 @@
+# `make demo` and `make test` need only Go. The other targets say what more they need.
+LINT_VERSION := v2.15.0
+LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+WITH := fixtures/servers/with-servers.sh
+MODULES := . $(patsubst %/go.mod,%,$(wildcard fixtures/*/*/go.mod))
+
+.PHONY: build demo test test-brokers test-public check-contracts lint accuracy bench dist kafka kafka-stop
+
+build:
+	go build -o bin/ ./cmd/contract-test ./fixtures/cmd/reference-consumer
+
+# `make demo FAULT=one-too-many` shows a failure; `bin/reference-consumer --list-faults` names the others.
+demo: build
+	bin/contract-test run --spec fixtures/contracts/orders.yaml -- bin/reference-consumer $(if $(FAULT),--fault $(FAULT))
+
+test:
+	go test ./...
+
+# The packages that have tests under a build tag.
+tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
+
+# Needs Java 17, Maven, Python 3.11, Node.js and Chromium. Packages take turns, since many time a service.
+# With SHARED_DIR it also runs the public contracts there against real brokers.
+test-brokers:
+	$(WITH) kafka -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -p 1 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
+comma := ,
+
+# Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
+test-public: build
+	@test -n "$(SHARED_DIR)" || { echo "set SHARED_DIR to the folder that holds specs/, json-schema-suite/ and timelines.tsv"; exit 2; }
+	awk -F'\t' '$$NF == "valid" { print "$(SHARED_DIR)/specs/" $$1 }' $(SHARED_DIR)/specs/MANIFEST.tsv | xargs bin/contract-test validate >/dev/null
+	SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -tags shared $(filter-out ./fixtures/%,$(call tagged,shared))
+
+# Holds the example contracts to AsyncAPI's own parser. Needs Node.js.
+check-contracts:
+	fixtures/contracts/forms/check-official.sh
+
+$(LINT):
+	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# Needs Python 3.11.
+lint: $(LINT)
+	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
+	fixtures/services/build.sh lint
+
+# Both need Java 17 and Maven, and a machine that is doing nothing else.
+accuracy:
+	$(WITH) kafka -- go run ./fixtures/cmd/accuracy
+
+bench:
+	$(WITH) kafka -- go run ./fixtures/cmd/bench
+
+dist:
+	cmd/contract-test/dist.sh
+
+# One Apache Kafka node on localhost:9092. Needs Java 17 and Maven.
+kafka:
+	fixtures/servers/kafka/kafka.sh start
+
+kafka-stop:
+	fixtures/servers/kafka/kafka.sh stop
