@@ -31,6 +31,28 @@ type Broker interface {
 	Close() error
 }
 
+// Surveyor is a Broker whose view depends on the operation: one with queues, or several brokers in one.
+type Surveyor interface {
+	// AbilitiesAt gives the abilities of the broker that a channel is on.
+	AbilitiesAt(channel contract.Channel) Abilities
+	// Survey is called once the service is ready and its topology exists. When it returns, every
+	// channel of the operation that is not Unwatched is being watched.
+	Survey(ctx context.Context, operation *contract.Operation) (Sight, error)
+}
+
+// Sight is what a broker shows of one operation, and what it does for the service.
+type Sight struct {
+	// Unwatched says for each address that cannot be watched why not, and how to change that.
+	Unwatched map[string]string `json:"unwatched,omitempty"`
+	// Limit is after how many deliveries the broker itself moves a message to the contract's dead-letter
+	// channel, or zero. LimitSetting names that setting and its value.
+	Limit        int    `json:"limit,omitempty"`
+	LimitSetting string `json:"limitSetting,omitempty"`
+	// MoveDelay is how long the broker waits after the last attempt before it moves a message, unless
+	// the service asked for a wait of its own.
+	MoveDelay time.Duration `json:"moveDelay,omitempty"`
+}
+
 // Receiver is given each record, in order within a partition and from any goroutine. It does not
 // block, and reports whether the record is ours: only then may an adapter remove it from a queue.
 type Receiver func(Record) (ours bool)
@@ -94,6 +116,9 @@ type Place struct {
 type Record struct {
 	Message
 	Place
+	// Deliveries is how often the service was given the message, if the broker itself moved it to
+	// this channel and kept count. Otherwise it is zero.
+	Deliveries int
 	// Seen is read from the monotonic clock as soon as the adapter has the record.
 	Seen time.Time
 }

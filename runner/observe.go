@@ -32,7 +32,15 @@ func (r *run) startWatching(ctx context.Context) (brokers.Watch, error) {
 	r.readToEnd.ask = func(ctx context.Context, addresses []string) ([]struct{}, error) {
 		return make([]struct{}, len(addresses)), r.watch.ReadToEnd(ctx, slices.Compact(slices.Sorted(slices.Values(addresses))))
 	}
-	return r.Broker.Watch(ctx, distinct(channels), r.receive)
+	consumed := map[string]bool{}
+	for _, channel := range r.consumedChannels() {
+		consumed[channel.Address] = true
+	}
+	channels = distinct(channels)
+	for i := range channels {
+		channels[i].Consumed = consumed[channels[i].Address]
+	}
+	return r.Broker.Watch(ctx, channels, r.receive)
 }
 
 func (r *run) decode(messages []*contract.Message, data []byte) any {
@@ -55,7 +63,7 @@ func (r *run) receive(seen brokers.Record) bool {
 		r.countForeign(seen.Address)
 		return false
 	}
-	record := history.Record{Message: seen.Message, Place: seen.Place, At: r.clock.at(seen.Seen), By: by}
+	record := history.Record{Message: seen.Message, Place: seen.Place, At: r.clock.at(seen.Seen), Deliveries: seen.Deliveries, By: by}
 	if f.admit(record.At) {
 		f.operation.post(func() { f.add(record) })
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -64,7 +65,29 @@ func (r *run) newOperation(planned *scenarios.Operation, referee *judge.Operatio
 	return o
 }
 
-func (o *operation) abilities() brokers.Abilities { return o.run.Broker.Abilities() }
+func (o *operation) abilities() brokers.Abilities {
+	if surveyor, ok := o.run.Broker.(brokers.Surveyor); ok {
+		return surveyor.AbilitiesAt(o.plan.Input.Channel)
+	}
+	return o.run.Broker.Abilities()
+}
+
+// survey notes what the broker shows of the operation. Retries can be judged unseen; outcomes cannot.
+func (o *operation) survey(ctx context.Context) (err error) {
+	surveyor, ok := o.run.Broker.(brokers.Surveyor)
+	if !ok || o.history.Abort != nil {
+		return nil
+	}
+	if o.history.Sight, err = surveyor.Survey(ctx, o.plan.Operation); err != nil {
+		return stop(history.SetupFailed, "", "%v", err)
+	}
+	for _, channel := range o.routes[len(o.retryChannels):] {
+		if reason, unwatched := o.history.Sight.Unwatched[channel.Address]; unwatched {
+			o.history.Abort = &stop(history.NotObservable, reason, "%s cannot be watched", channel.Address).Abort
+		}
+	}
+	return nil
+}
 
 func (o *operation) skipImpossible() {
 	for _, scenario := range o.plan.Scenarios {

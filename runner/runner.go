@@ -140,13 +140,16 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
+	if err := each(ctx, r.operations, (*operation).survey); err != nil {
+		return err
+	}
 	background.Go(func() { r.noteRebalances(ctx) })
 	return work(r, ctx)
 }
 
 func (r *run) testAll(ctx context.Context) error {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
-	size := len(ready)
+	size := max(1, len(ready))
 	if r.Parallel > 0 {
 		size = r.Parallel
 	}

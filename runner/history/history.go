@@ -48,6 +48,7 @@ const (
 	ServiceGone       Reason = "service-gone"
 	SharedInput       Reason = "shared-input"
 	SetupFailed       Reason = "setup-failed"
+	NotObservable     Reason = "not-observable"
 	Interrupted       Reason = "interrupted"
 	// Unusable is wrong usage, or a document that cannot be used.
 	Unusable Reason = "unusable"
@@ -58,6 +59,7 @@ type Operation struct {
 	Trials []*Trial `json:"trials"`
 	// Skipped gives the reason for each scenario that was left out, by name.
 	Skipped map[string]string `json:"skipped,omitempty"`
+	Sight   brokers.Sight     `json:"sight,omitzero"`
 	// Rebalances are the times at which the consumers of its channels changed.
 	Rebalances []Span `json:"rebalances,omitempty"`
 	Abort      *Abort `json:"abort,omitempty"`
@@ -126,6 +128,8 @@ type Record struct {
 	brokers.Message
 	brokers.Place
 	At time.Duration `json:"at"`
+	// Deliveries is the broker's count of attempts, on a record that the broker itself moved.
+	Deliveries int `json:"deliveries,omitempty"`
 	// By is how the record was tied to its probe.
 	By Attribution `json:"by,omitempty"`
 }

@@ -60,7 +60,7 @@ func (o *Operation) coverage(cases []*scenarioCase, policyProved bool) []Coverag
 			}
 		}
 	}
-	if policyProved {
+	if policyProved && o.unwatchedRetries() == "" {
 		raise(contract.AsRetry, nil, Proved)
 	}
 	var rows []Coverage

@@ -76,7 +76,7 @@ func (o *Operation) samplePayload() string {
 
 // countShown reports whether the trial rules out one retry more and one fewer.
 func (r *reading) countShown() bool {
-	if r.shape != contract.InProcess || len(r.attempts()) > 0 {
+	if r.shape != contract.InProcess || len(r.attempts()) > 0 || r.deliveries() > 0 {
 		return true
 	}
 	n, took := r.policy.MaxAttempts, r.deadLetters[0].at
@@ -92,10 +92,15 @@ func (o *Operation) unproved(exhausted []tried) []string {
 	var notes []string
 	counted := slices.ContainsFunc(exhausted, func(t tried) bool { return len(t.attempts()) > 0 })
 	switch shape := exhausted[0].shape; {
+	case shape == contract.InProcess && !counted && exhausted[0].deliveries() > 0:
+		notes = append(notes, "only the broker's count and the total of the waits were observed, not each wait; a dependency would show them")
 	case shape == contract.InProcess && !counted:
 		notes = append(notes, "only the total of the waits was observed, not the attempts or each wait; a dependency would show them")
 	case shape == contract.PublishThenWait && o.plan.DeadLetter == nil && !counted:
 		notes = append(notes, "the last wait was not observed, since nothing is published after it")
+	}
+	if reason := o.unwatchedRetries(); reason != "" {
+		notes = append(notes, "the retry messages were not observed: "+reason)
 	}
 	if slices.ContainsFunc(exhausted, func(t tried) bool { return t.allowedForHolding }) {
 		notes = append(notes, "single waits to within half a second: the service publishes some records one long poll late")

@@ -13,7 +13,7 @@ import (
 // order of the checks puts causes before their knock-on effects.
 func (r *reading) flowFinding() *Finding {
 	checks := []func() *Finding{
-		r.endedTooSoon, r.neverCalled, r.retriedAfterDeadLetter, r.wrongAttemptCount, r.wrongRoute, r.neverPickedUp,
+		r.wrongDeliveryCount, r.endedTooSoon, r.neverCalled, r.retriedAfterDeadLetter, r.wrongAttemptCount, r.wrongRoute, r.neverPickedUp,
 		r.wrongRetryCount, r.doubledDeadLetter, r.wrongWait, r.missingOutcome, r.misrouted, r.slowDeadLetter,
 	}
 	if r.scenario.Kind == scenarios.Crash {
@@ -238,7 +238,7 @@ func (r *reading) lateRejection() *Finding {
 		return nil
 	}
 	at := r.deadLetters[0].at
-	if hint, _ := r.undeclaredShape(r.course); hint != "" || at <= max(r.plan.DeadLetter.Wait, r.policy.window(0).To)+r.inCalls(0, at) {
+	if hint, _ := r.undeclaredShape(r.course); hint != "" || at <= max(r.plan.DeadLetter.Wait, r.policy.window(0).To)+r.inCalls(0, at)+r.longestMove() {
 		return nil
 	}
 	return r.pastDeadline(measured(at) + " after the probe")

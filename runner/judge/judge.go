@@ -104,7 +104,7 @@ func worst(statuses []Status, findings []Finding) Status {
 func (o *Operation) verdict() OperationVerdict {
 	shape, _ := o.shapes()
 	cases := o.cases(shape)
-	verdict := OperationVerdict{Name: o.plan.Name, Scenarios: []ScenarioVerdict{}}
+	verdict := OperationVerdict{Name: o.plan.Name, Scenarios: []ScenarioVerdict{}, Findings: o.wrongLimit()}
 	var statuses []Status
 	for _, c := range cases {
 		verdict.Scenarios = append(verdict.Scenarios, c.ScenarioVerdict)

@@ -37,6 +37,7 @@ func (r *reading) misfit() float64 {
 // shapes gives the one shape that all of the operation's probes are held to, and every shape that
 // the history has not yet ruled out.
 func (o *Operation) shapes() (best contract.Shape, possible []contract.Shape) {
+	o.narrowToSight()
 	accepted := o.policy.Shapes
 	o.holdsRecords = o.showsHeldRecords()
 	if len(accepted) == 1 {

@@ -46,11 +46,13 @@ func (r *reading) observedWaits() string {
 // summary says in one line what was seen. Silence is never called success.
 func (r *reading) summary() string {
 	var parts []string
-	retried := max(len(r.retries), len(r.attempts())-1)
+	retried := max(len(r.retries), len(r.attempts())-1, r.deliveries()-1)
 	if r.shape == contract.HandOver && len(r.retries) > r.policy.MaxAttempts {
 		retried = len(r.retries) - 1
 	}
 	switch list := r.waitList(); {
+	case retried > 0 && list != "" && len(r.retries)+len(r.attempts()) == 0:
+		parts = append(parts, retries(retried)+" ("+list+" in all)")
 	case retried > 0 && list != "":
 		parts = append(parts, retries(retried)+" ("+list+")")
 	case retried > 0:

@@ -203,7 +203,7 @@ func (r *reading) addDeadLetters() {
 		if d > 0 {
 			delay = r.policy.MaxAttempts
 		}
-		r.addWait(label, start, r.deadLetters[0], delay, d)
+		r.addWait(label, start, r.deadLetters[0], delay, d+r.moveDelay(r.deadLetters[0].at-start, d))
 		if r.hasSlack() {
 			r.tolerateWithinDeadline()
 		}

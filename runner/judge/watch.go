@@ -130,12 +130,12 @@ func (r *reading) watch(busy time.Duration) Watch {
 		}
 		return watch
 	}
-	shown := r.policy.window(r.nextGap()).To
+	shown := r.policy.window(r.nextGap() + r.longestMove()).To
 	return Watch{Quiet: queued + shown, Until: queued + max(r.policy.real(leastWatch), shown)}
 }
 
 func (r *reading) awaiting(from, gap time.Duration) Watch {
-	deadline := from + r.policy.window(gap).To + r.policy.patience
+	deadline := from + r.policy.window(gap+r.longestMove()).To + r.policy.patience
 	return Watch{Quiet: deadline, Until: deadline, Awaited: true}
 }
 

@@ -36,6 +36,8 @@ type Channel struct {
 	Servers    []string     `json:"servers,omitempty"`
 	Partitions int32        `json:"partitions,omitempty"`
 	AMQP       *AMQPBinding `json:"amqp,omitempty"`
+	// Consumed is set on a channel to watch that the service reads, so that nothing is taken from it.
+	Consumed bool `json:"-"`
 }
 
 // AMQPBinding is what the AMQP channel binding says of the topology.
