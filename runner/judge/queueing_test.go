@@ -80,7 +80,7 @@ var _ = Describe("a service that sleeps in its consumer", func() {
 		})
 	})
 
-	PIt("fails when it is faulty, however its probes queue", func() {
+	It("fails when it is faulty, however its probes queue", func() {
 		forSeeds(1500, func(random *rand.Rand) {
 			r, service := distinctPolicy(random)
 			n := len(service.waits)
