@@ -53,14 +53,14 @@ func (s *settings) addBrokerFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&options.CreateTopics, "create-topics", false, "create the channels that the broker lacks")
 	flags.BoolVar(&options.AllowShared, "allow-shared", false, "publish although others read the input, and send all poison to a remote broker")
 	flags.BoolVar(&options.AllowHooks, "allow-hooks", false, "run the commands and HTTP calls that the document asks for")
-	flags.DurationVar(&options.ReadyTimeout, "ready-timeout", 0, "how long to wait for the service (default 30s, or 2m0s if launched)")
+	flags.DurationVar(&options.ReadyTimeout, "ready-timeout", 0, "how long to wait for the service (default 30s, or 2m if launched)")
 	flags.StringVar(&options.ClientProperties, "client-properties", "", "a Java client.properties `file` with Kafka's address and security")
 	flags.BoolVar(&security.TLS, "tls", false, "connect with TLS")
 	flags.StringVar(&security.CAFile, "tls-ca", "", "a PEM `file` of the certificates to trust")
 	flags.StringVar(&security.CertFile, "tls-cert", "", "a PEM `file` with the client's certificate")
 	flags.StringVar(&security.KeyFile, "tls-key", "", "a PEM `file` with the client's key")
 	s.addSecret(flags, "tls-key-password", &security.KeyPassword, "the key's password")
-	flags.StringVar(&security.Mechanism, "sasl-mechanism", "", "the `name` of one of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER")
+	flags.StringVar(&security.Mechanism, "sasl-mechanism", "", "the SASL mechanism's `name`: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 	flags.StringVar(&security.Username, "sasl-username", "", "the SASL user's `name`, or the OAuth client's id")
 	s.addSecret(flags, "sasl-password", &security.Password, "the SASL password, or the OAuth client's secret")
 	s.addSecret(flags, "oauth-token", &security.Token, "a bearer token")
@@ -76,7 +76,7 @@ func (s *settings) addSecret(flags *pflag.FlagSet, name string, secret *string, 
 
 func (s *settings) addRuleFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.options.Tolerance, "tolerance", 0, "how late a wait may end (default 250ms or 10%, whichever is more)")
-	flags.StringVar(&s.failOn, "fail-on", "", "`flaky`: fail a scenario that went wrong once in three trials")
+	flags.StringVar(&s.failOn, "fail-on", "", "also fail a `flaky` scenario, one that went wrong once in three trials")
 }
 
 // resolve gives the options, with the arguments after -- as the service's command.
@@ -96,6 +96,9 @@ func (s *settings) resolveValues(command *cobra.Command, t terminal) (contractte
 	}
 	if s.options.FailOnFlaky = s.failOn == "flaky"; s.failOn != "" && !s.options.FailOnFlaky {
 		return s.options, errors.New("--fail-on takes only flaky")
+	}
+	if s.options.Tolerance < 0 {
+		return s.options, errors.New("--tolerance cannot be negative")
 	}
 	s.options.Parameters = map[string]string{}
 	for _, parameter := range s.parameters {
@@ -117,4 +120,38 @@ func (s *settings) resolveValues(command *cobra.Command, t terminal) (contractte
 		*file.secret = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
 	}
 	return s.options, nil
+}
+
+// inputs lists the files that the flags name for reading.
+func (s *settings) inputs() []string {
+	options, security := s.options, s.options.Security
+	files := append([]string{options.Spec, options.ClientProperties, security.CAFile, security.CertFile, security.KeyFile}, options.Overlays...)
+	for _, file := range s.secretFiles {
+		files = append(files, file.path)
+	}
+	return files
+}
+
+// offer has the shell complete a flag with these values.
+func offer(command *cobra.Command, flag string, values ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// readPastErrors sets the flags that stand after a wrong one, where parsing stopped.
+func readPastErrors(flags *pflag.FlagSet, args []string) {
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	_ = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		_ = flags.Set(flag.Name, value)
+		return nil
+	})
+}
+
+// withSecretHint tells someone who tried to give a secret as an argument how it is done.
+func withSecretHint(flags *pflag.FlagSet, err error) error {
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if !isUnknown || flags.Lookup(unknown.GetSpecifiedName()+"-file") == nil {
+		return err
+	}
+	name := unknown.GetSpecifiedName()
+	return fmt.Errorf("%w; every user of a machine sees arguments, so give --%s-file or set %s", err, name, variableOf(name))
 }

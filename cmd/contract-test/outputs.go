@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -37,43 +39,72 @@ func (o *outputs) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&o.verbose, "verbose", "v", false, "show the timeline of every scenario")
 }
 
-// check finds, before the run, a report that could not be written or would overwrite another file of the run.
+// check finds, before the run, the reports that could not be written or would overwrite another
+// file of the run, and drops them.
 func (o *outputs) check(inputs []string) error {
-	taken := map[string]bool{}
-	for _, input := range inputs {
-		absolute, _ := filepath.Abs(input)
-		taken[absolute] = true
-	}
+	var problems []error
+	taken := slices.Clone(inputs)
 	for _, file := range o.files {
 		if file.path == "" {
 			continue
 		}
-		absolute, _ := filepath.Abs(file.path)
-		info, err := os.Stat(absolute)
-		switch {
-		case err == nil && info.IsDir():
-			return fmt.Errorf("--%s %s is a folder; name a file in it", file.flag, file.path)
-		case taken[absolute] && (err != nil || info.Mode().IsRegular()):
-			return fmt.Errorf("--%s %s would overwrite another file of this run; choose another name", file.flag, file.path)
+		if err := file.check(taken); err != nil {
+			problems, file.path = append(problems, err), ""
 		}
-		if err := os.MkdirAll(filepath.Dir(absolute), 0o755); err != nil {
-			return fmt.Errorf("--%s cannot be written: %w", file.flag, err)
-		}
-		taken[absolute] = true
+		taken = append(taken, file.path)
+	}
+	return errors.Join(problems...)
+}
+
+func (f *reportFile) check(taken []string) error {
+	info, err := os.Stat(f.path)
+	switch {
+	case strings.HasPrefix(f.path, "-"):
+		return fmt.Errorf("--%s needs a file, not %q; for standard output, name /dev/stdout", f.flag, f.path)
+	case (err == nil && info.IsDir()) || os.IsPathSeparator(f.path[len(f.path)-1]):
+		return fmt.Errorf("--%s %s is a folder; name a file in it", f.flag, f.path)
+	case err == nil && !info.Mode().IsRegular():
+		return nil
+	case slices.ContainsFunc(taken, f.isAt):
+		return fmt.Errorf("--%s %s would overwrite another file of this run; choose another name", f.flag, f.path)
+	}
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+		return fmt.Errorf("--%s cannot be written: %w", f.flag, err)
 	}
 	return nil
+}
+
+func (f *reportFile) isAt(path string) bool {
+	own, _ := os.Stat(f.path)
+	other, _ := os.Stat(path)
+	ownName, _ := filepath.Abs(f.path)
+	otherName, _ := filepath.Abs(path)
+	return ownName == otherName || os.SameFile(own, other)
 }
 
 // write gives every report, and the exit code as an error.
 func (o *outputs) write(result *reports.Result) error {
 	code := o.writeFiles(result)
 	_ = reports.Console(o.out, result, o.style(o.out, o.verbose))
-	if o.getenv("GITHUB_ACTIONS") == "true" {
-		if err := errors.Join(reports.GitHubAnnotations(o.out, result), o.appendStepSummary(result)); err != nil {
-			o.complain(err)
-		}
-	}
+	o.tellGitHub(result)
 	return code
+}
+
+// refuse says on standard error why nothing was run. The reports say so too, or those of an
+// earlier run would pass for this one's.
+func (o *outputs) refuse(result *reports.Result, why error) error {
+	o.complain(why)
+	o.tellGitHub(result)
+	return o.writeFiles(result)
+}
+
+func (o *outputs) tellGitHub(result *reports.Result) {
+	if o.getenv("GITHUB_ACTIONS") != "true" {
+		return
+	}
+	if err := errors.Join(reports.GitHubAnnotations(o.out, result), o.appendStepSummary(result)); err != nil {
+		o.complain(err)
+	}
 }
 
 func (o *outputs) writeFiles(result *reports.Result) error {

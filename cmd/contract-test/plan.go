@@ -2,11 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/contracttest"
@@ -37,15 +36,19 @@ func newPlan(t terminal) *cobra.Command {
 	}
 	s.addDocumentFlags(command.Flags())
 	s.addSelectionFlags(command.Flags())
-	format.addFlag(command.Flags())
+	format.addFlag(command)
 	return command
 }
 
 // textOrJSON is the --format flag.
 type textOrJSON struct{ isJSON bool }
 
-func (f *textOrJSON) addFlag(flags *pflag.FlagSet) { flags.Var(f, "format", "`text` or json") }
-func (f *textOrJSON) Type() string                 { return "string" }
+func (f *textOrJSON) addFlag(command *cobra.Command) {
+	command.Flags().Var(f, "format", "the output's `form`: text or json")
+	offer(command, "format", "text", "json")
+}
+
+func (f *textOrJSON) Type() string { return "string" }
 
 func (f *textOrJSON) String() string {
 	if f.isJSON {
@@ -56,7 +59,7 @@ func (f *textOrJSON) String() string {
 
 func (f *textOrJSON) Set(format string) error {
 	if f.isJSON = format == "json"; format != f.String() {
-		return fmt.Errorf("it is neither text nor json")
+		return errors.New("it is neither text nor json")
 	}
 	return nil
 }

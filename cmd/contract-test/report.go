@@ -20,18 +20,15 @@ func newReport(t terminal) *cobra.Command {
 		Example: `  contract-test report run.json --html run.html
   contract-test report run.json --tolerance 500ms
   contract-test report shard-*.json --junit report.xml`,
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, files []string) error {
+			// In "report --json run.json" the saved run was taken for an output, and must stay as it is.
+			if len(files) == 0 {
+				return errors.New("no run was given; save one with run --json FILE, and name that file as an argument")
+			}
 			options, err := s.resolveValues(command, t)
-			if options.Tolerance < 0 {
-				err = errors.New("--tolerance cannot be negative")
-			}
-			if err = errors.Join(err, out.check(files)); err != nil {
-				return err
-			}
-			result, err := readRuns(files)
-			if err != nil {
-				return err
+			result, unread := readRuns(files)
+			if err = errors.Join(err, unread, out.check(files)); err != nil {
+				return out.refuse(contracttest.Refused(command.Context(), contracttest.Options{}, err), err)
 			}
 			if command.Flags().Changed("tolerance") {
 				result.Rules.Tolerance = options.Tolerance
@@ -51,16 +48,13 @@ func readRuns(paths []string) (*reports.Result, error) {
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w; name a file that run --json wrote", path, errors.Unwrap(err))
 		}
 		result, err := reports.Read(file)
 		if err = errors.Join(err, file.Close()); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		results = append(results, result)
-	}
-	if len(results) == 1 {
-		return results[0], nil
 	}
 	return reports.Merge(results...)
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,7 +18,7 @@ func newRun(t terminal) *cobra.Command {
 	var s settings
 	out := outputs{terminal: t}
 	command := &cobra.Command{
-		Use:   "run --spec FILE [--broker HOST:PORT] [-- SERVICE...]",
+		Use:   "run --spec FILE [flags] [-- SERVICE...]",
 		Short: "Test a service against its contract",
 		Long: `Test a service against its contract.
 
@@ -26,16 +29,25 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
   contract-test run --spec api.yaml --overlay ci.yaml --operation processOrder -- ./service`,
 	}
 	refuse := func(err error) error {
-		t.complain(err)
-		return out.writeFiles(contracttest.Refused(command.Context(), s.options, err))
+		// A document that was typed without --spec is no more to be overwritten than one with it.
+		err = errors.Join(err, out.check(append(s.inputs(), command.Flags().Args()...)))
+		return out.refuse(contracttest.Refused(command.Context(), contracttest.Options{Spec: s.options.Spec}, err), err)
 	}
-	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return refuse(flagError(command, err)) })
+	// Reports are owed for a bad flag or variable too, so these two stand in for the root's.
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		readPastErrors(command.Flags(), os.Args[1:])
+		_ = t.setFromEnvironment(command.Flags())
+		return refuse(flagError(command, withSecretHint(command.Flags(), err)))
+	})
+	command.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if err := t.setFromEnvironment(command.Flags()); err != nil {
+			return refuse(err)
+		}
+		return nil
+	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options, err := s.resolve(command, args, t)
-		if err := out.check(append([]string{options.Spec, options.ClientProperties}, options.Overlays...)); err != nil {
-			return err
-		}
-		if err != nil {
+		if err = errors.Join(err, out.check(append(s.inputs(), args...))); err != nil {
 			return refuse(err)
 		}
 		progress := reports.NewProgress(t.err, t.isInteractive(t.err), t.style(t.err, false))
@@ -47,6 +59,9 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
 		suite.Warnings.Render(t.err)
 		result := suite.Run(command.Context())
 		progress.Close()
+		if abort := result.History.Abort; result.ExitCode() == reports.ExitUnusable {
+			return out.refuse(result, errors.New(strings.TrimSuffix(abort.Detail+"; "+abort.Remedy, "; ")))
+		}
 		result.Command = repeatable(command)
 		return out.write(result)
 	}
@@ -57,6 +72,8 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
 	flags.IntVar(&s.options.Parallel, "parallel", 0, "test `N` operations at once (default all)")
 	out.addFlags(flags)
 	s.addBrokerFlags(flags)
+	offer(command, "fail-on", "flaky")
+	offer(command, "sasl-mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 	return command
 }
 
@@ -65,7 +82,8 @@ var urlCredentials = regexp.MustCompile(`(://[^:/@]*):.*@`)
 // repeatable gives the command without what a command to run one scenario again must leave out or set anew.
 func repeatable(command *cobra.Command) []string {
 	leftOut := []string{"operation", "scenario", "shard", "seed", "junit", "json", "html", "ctrf"}
-	words := []string{command.Root().Name(), command.Name()}
+	// The program goes by the name that it was called by, since it need not be on the PATH.
+	words := []string{os.Args[0], command.Name()}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed || slices.Contains(leftOut, flag.Name) {
 			return

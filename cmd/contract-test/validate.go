@@ -56,7 +56,7 @@ func newValidate(t terminal) *cobra.Command {
 	}
 	s.addDocumentFlags(command.Flags())
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	format.addFlag(command.Flags())
+	format.addFlag(command)
 	return command
 }
 
