@@ -107,7 +107,7 @@ var _ = Describe("broker", func() {
 })
 
 var _ = Describe("report", func() {
-	It("merges shards, the worst deciding, and refuses one given twice", func() {
+	It("merges shards, the worst deciding, and refuses one that is doubled or missing", func() {
 		inNewFolder(reference.Config{NoRetry: true, Operations: 2})
 		shard := func(part, file string, service ...string) []string {
 			return append([]string{"run", "--spec", "api.yaml", "--scenario", rejectedOrder, "--shard", part, "--json", file, "--", "consumer", "--operations=2"}, service...)
@@ -119,7 +119,8 @@ var _ = Describe("report", func() {
 		Expect(cli("report", "1.json", "2.json", "--json", "all.json")).To(exitWith(0))
 		Expect(savedRun("all.json").Verdict.Operations).To(HaveLen(2))
 		Expect(cli("report", "1.json", "bad.json")).To(exitWith(1))
-		Expect(cli("report", "1.json", "1.json")).To(And(exitWith(2), HaveField("Err", ContainSubstring("also tests"))))
+		Expect(cli("report", "1.json", "2.json", "1.json")).To(And(exitWith(2), HaveField("Err", ContainSubstring("also tests"))))
+		Expect(cli("report", "1.json", "1.json")).To(And(exitWith(2), HaveField("Err", ContainSubstring("2/2 is missing"))))
 	})
 
 	It("holds a saved run to another --tolerance", func() {

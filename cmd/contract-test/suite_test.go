@@ -48,7 +48,9 @@ func consumerMain() {
 	flags.IntVar(&config.Operations, "operations", 0, "")
 	_ = flags.Parse(os.Args[1:])
 	if *retries {
+		fault := config.Fault
 		config = withOneRetry
+		config.Fault = fault
 	}
 	if config.Brokers = []string{*broker}; *password != "" {
 		fmt.Println("signing in with", *password)

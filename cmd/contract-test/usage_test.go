@@ -146,7 +146,7 @@ var _ = Describe("wrong usage of run", func() {
 		Entry(nil, "--spec api.yaml --operation absent -- consumer", "selects nothing"),
 		Entry(nil, "--spec api.yaml --scenario absent -- consumer", "selects nothing"),
 		Entry(nil, "--spec api.yaml --shard 2/2 -- consumer", "selects nothing"),
-		Entry(nil, "--spec api.yaml --server absent", `no server "absent"`),
+		Entry(nil, "--spec api.yaml --server absent", "has no server"),
 		Entry(nil, "--spec api.yaml --server local --broker 127.0.0.1:1", "give one"),
 		Entry(nil, "--spec api.yaml --broker 127.0.0.1", "host:port"),
 		Entry(nil, "--spec api.yaml --sasl-password x", "--sasl-password-file or set CONTRACT_TEST_SASL_PASSWORD"),
