@@ -62,8 +62,11 @@ type junitText struct {
 // anything inconclusive as an error.
 func JUnit(w io.Writer, r *Result) error {
 	run := junitRun{Name: oneLine(cmp.Or(r.Plan.Title, r.Plan.File, toolName))}
-	run.Time = junitTime(r.History.Duration)
+	run.Time = junitTime(r.Rules.Elapsed(r.History.Duration))
 	properties := []junitProperty{{"contract", oneLine(r.Plan.File)}}
+	if r.Rules.TimeWarp > 1 {
+		properties = append(properties, junitProperty{"time-warp", fmt.Sprint(r.Rules.TimeWarp)})
+	}
 	for _, overlay := range r.Plan.Overlays {
 		properties = append(properties, junitProperty{"overlay", oneLine(overlay)})
 	}

@@ -24,7 +24,7 @@ func totals(r *Result) string {
 	if warnings > 0 {
 		text += ", " + count(warnings, "warning", "warnings")
 	}
-	return text + " in " + elapsed(r.History.Duration)
+	return text + " in " + elapsed(r.Rules.Elapsed(r.History.Duration))
 }
 
 // seeds names the run's seed, or those of the runs that it was merged from.
@@ -54,6 +54,9 @@ type remark struct{ Label, Text string }
 
 func remarks(r *Result) []remark {
 	var all []remark
+	if r.Rules.TimeWarp > 1 {
+		all = append(all, remark{"time warp", fmt.Sprintf("the service's clock ran %g times faster; timelines are in its time", r.Rules.TimeWarp)})
+	}
 	if r.Plan.Filtered {
 		all = append(all, remark{"filtered", "the run answers only for the scenarios that were picked"})
 	}

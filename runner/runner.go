@@ -140,6 +140,9 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
+	if err := r.checkWarped(); err != nil {
+		return err
+	}
 	if err := each(ctx, r.operations, (*operation).survey); err != nil {
 		return err
 	}

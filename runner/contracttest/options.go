@@ -51,6 +51,10 @@ type Options struct {
 	// Tolerance is how late a wait may end. Zero is 250 ms or 10%, whichever is more.
 	Tolerance   time.Duration
 	FailOnFlaky bool
+	// TimeWarp runs a launched service's clock that many times faster, with the libfaketime at
+	// FaketimeLibrary or in its usual place.
+	TimeWarp        float64
+	FaketimeLibrary string
 	// Parallel is how many operations are tested at once. Zero is all.
 	Parallel int
 

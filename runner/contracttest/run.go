@@ -38,7 +38,7 @@ func Refused(ctx context.Context, options Options, err error) *Result {
 // Run runs every scenario, and returns when the service and the broker that it started are gone.
 func (s *Suite) Run(ctx context.Context) *Result {
 	result := s.newResult()
-	if err := s.checkUsage(); err != nil {
+	if err := cmp.Or(s.checkUsage(), s.checkTimeWarp()); err != nil {
 		return s.aborted(ctx, &history.Abort{Reason: history.Unusable, Detail: err.Error()})
 	}
 	connection, abort := s.connect(ctx)
@@ -46,6 +46,9 @@ func (s *Suite) Run(ctx context.Context) *Result {
 		return s.aborted(ctx, abort)
 	}
 	defer connection.close()
+	if abort := s.warp(connection.settings); abort != nil {
+		return s.aborted(ctx, abort)
+	}
 	var log service.Log
 	config := s.runnerConfig(connection, &log)
 	run, referee := runner.Run(ctx, config)
@@ -83,7 +86,7 @@ func (s *Suite) runnerConfig(connection *connection, log *service.Log) runner.Co
 }
 
 func (s *Suite) rules() judge.Rules {
-	return judge.Rules{Tolerance: s.options.Tolerance, FailOnFlaky: s.options.FailOnFlaky}
+	return judge.Rules{Tolerance: s.options.Tolerance, FailOnFlaky: s.options.FailOnFlaky, TimeWarp: s.options.TimeWarp}
 }
 
 func (s *Suite) newResult() *Result {

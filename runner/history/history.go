@@ -49,6 +49,7 @@ const (
 	SharedInput       Reason = "shared-input"
 	SetupFailed       Reason = "setup-failed"
 	NotObservable     Reason = "not-observable"
+	ClockNotMoved     Reason = "clock-not-moved"
 	Interrupted       Reason = "interrupted"
 	// Unusable is wrong usage, or a document that cannot be used.
 	Unusable Reason = "unusable"

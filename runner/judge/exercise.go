@@ -114,7 +114,7 @@ func (o *Operation) unproved(exhausted []tried) []string {
 		}
 	}
 	if p.Backoff.Cap > 0 && p.Backoff.Uncapped(n) <= p.window(p.Backoff.Cap).To && p.Backoff.Strategy != contract.Fixed {
-		notes = append(notes, fmt.Sprintf("the cap of %s, which %s do not reach", Stated(p.Backoff.Cap), retries(n)))
+		notes = append(notes, fmt.Sprintf("the cap of %s, which %s do not exceed", Stated(p.Backoff.Cap), retries(n)))
 	}
 	return notes
 }

@@ -13,7 +13,7 @@ import (
 // order of the checks puts causes before their knock-on effects.
 func (r *reading) flowFinding() *Finding {
 	checks := []func() *Finding{
-		r.wrongDeliveryCount, r.endedTooSoon, r.neverCalled, r.retriedAfterDeadLetter, r.wrongAttemptCount, r.wrongRoute, r.neverPickedUp,
+		r.wrongDeliveryCount, r.endedTooSoon, r.neverCalled, r.timerNotMoved, r.retriedAfterDeadLetter, r.wrongAttemptCount, r.wrongRoute, r.neverPickedUp,
 		r.wrongRetryCount, r.doubledDeadLetter, r.wrongWait, r.missingOutcome, r.misrouted, r.slowDeadLetter,
 	}
 	if r.scenario.Kind == scenarios.Crash {

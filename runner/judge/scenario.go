@@ -98,7 +98,7 @@ func (c *scenarioCase) add(t tried) {
 	if len(*current) > 0 && (*current)[0].trial.Round != t.trial.Round {
 		*current = nil
 	}
-	c.Duration += max(0, t.trial.Closed-max(c.watched, t.trial.Sent.At))
+	c.Duration += t.policy.rules.Elapsed(max(0, t.trial.Closed-max(c.watched, t.trial.Sent.At)))
 	c.watched = max(c.watched, t.trial.Closed)
 	*current = append(*current, t)
 }

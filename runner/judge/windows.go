@@ -102,11 +102,6 @@ func (p policy) beforeAttempt(shape contract.Shape, k int) time.Duration {
 	return p.delay(k)
 }
 
-// beforeDeadLetter is the time from the last retry message, or else the probe, to the dead letter.
-func (p policy) beforeDeadLetter(shape contract.Shape) time.Duration {
-	return p.beforeAttempt(shape, max(p.MaxAttempts, p.retryMessages(shape)))
-}
-
 // earliestEnd is the least time in which a correct service uses up the policy.
 func (p policy) earliestEnd() time.Duration {
 	if p.Shapes[0] == contract.InProcess {
