@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"example.com/contract-test/runner/attribution"
@@ -92,12 +93,18 @@ func (r *run) rule(call standin.Call, listening *contract.Dependency) standin.Ru
 // learnWhetherCallsCarryToken sends the valid message ahead of the wave. If its call can be
 // recognised, the dependency's scenarios need not each run alone.
 func (o *operation) learnWhetherCallsCarryToken(ctx context.Context) error {
-	const patience = 2 * time.Second
-	valid := o.selected(func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid })
+	isValid := func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid }
+	valid, purpose, patience := o.selected(isValid), history.First, 2*time.Second
+	if len(o.selected(func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Burst })) > 0 {
+		// A burst depends on the answer, even in a run that has left the valid message out.
+		if spare := slices.IndexFunc(o.plan.Spares, isValid); len(valid) == 0 && spare >= 0 {
+			valid, purpose, patience = o.plan.Spares[spare:], history.Scouting, contract.DefaultDeadLetterWait
+		}
+	}
 	if o.plan.Dependency == nil || len(valid) == 0 {
 		return nil
 	}
-	if err := o.sendAll(ctx, history.First, valid[:1]); err != nil {
+	if err := o.sendAll(ctx, purpose, valid[:1]); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(patience); !o.answered() && time.Now().Before(deadline); o.drain() {

@@ -50,7 +50,7 @@ func (o *operation) runAlone(ctx context.Context, scenario *scenarios.Scenario, 
 	s := sending{scenario: scenario, source: scenario, purpose: purpose, alone: true}
 	if !scenario.Borrows() {
 		o.nextRound(scenario)
-		return o.runBetweenHooks(ctx, s)
+		return o.runBetweenHooks(ctx, s, o.awaitClosed)
 	}
 	exhausting, healthy := o.borrow()
 	if first := slices.IndexFunc(o.flights, func(f *flight) bool { return f.trial.Scenario == scenario.Name }); first >= 0 {
@@ -63,7 +63,7 @@ func (o *operation) runAlone(ctx context.Context, scenario *scenarios.Scenario, 
 	case scenario.Kind == scenarios.Crash:
 		o.nextRound(scenario)
 		return o.crash(ctx, s)
-	case exhausting.Kind == scenarios.DependencyDown && !o.callsCarryToken.Load() && len(o.plan.Spares) == 0:
+	case exhausting.Kind == scenarios.DependencyDown && !o.callsCarryToken.Load():
 		o.history.Skipped[scenario.Name] = "not run: its calls could not be told apart"
 		o.history.Abort = &stop(history.SetupFailed, "declare a probe that the service fails on",
 			"a burst cannot be made to fail: the service's calls to its dependency carry nothing of the probe").Abort
@@ -73,7 +73,7 @@ func (o *operation) runAlone(ctx context.Context, scenario *scenarios.Scenario, 
 	return o.burst(ctx, s, healthy)
 }
 
-func (o *operation) runBetweenHooks(ctx context.Context, s sending) (err error) {
+func (o *operation) runBetweenHooks(ctx context.Context, s sending, await func(context.Context) error) (err error) {
 	failures := hooks.Before(ctx, s.source.Before, o.run.Redact)
 	var trial *history.Trial
 	defer func() {
@@ -95,7 +95,9 @@ func (o *operation) runBetweenHooks(ctx context.Context, s sending) (err error) 
 		return err
 	}
 	trial = f.trial
-	return o.awaitClosed(ctx)
+	// Once the trial is over, a call without a token is no longer its to fail.
+	defer o.run.solo.CompareAndSwap(f, nil)
+	return await(ctx)
 }
 
 // burst sends failing probes back to back, with a healthy one after every second.

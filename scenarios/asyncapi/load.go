@@ -22,6 +22,8 @@ type Options struct {
 	AllowRemoteRefs bool
 	// Parameters are values of channel parameters and server variables.
 	Parameters map[string]string
+	// RoutesToCome lets probes expect a retry or dead-letter route that is still to be drafted.
+	RoutesToCome bool
 }
 
 // loader is the state of one Load. Its maps make each shared part cost only once.

@@ -81,6 +81,7 @@ func (l *loader) probeMessage(operation *contract.Operation, node *tree.Node) st
 
 func (l *loader) checkExpectation(operation *contract.Operation, expect contract.Outcome, at *tree.Node) {
 	switch {
+	case l.options.RoutesToCome:
 	case (expect == contract.Recovered || expect == contract.Exhausted) && operation.Retry == nil:
 		l.fail(at, fmt.Sprintf("a probe that is %s needs a retry route, and operation %q declares none", expect, operation.Name),
 			"declare x-retry; a probe that is dead-lettered at once is rejected")
@@ -141,7 +142,7 @@ func (l *loader) matches(operation *contract.Operation, expect contract.Outcome,
 		if node == nil {
 			continue
 		}
-		if reason := whyNoRecord(operation, expect, role); reason != "" {
+		if reason := whyNoRecord(operation, expect, role); reason != "" && !l.options.RoutesToCome {
 			l.fail(node, fmt.Sprintf("match.%s could never be checked: %s", role, reason), "remove it, or change what the probe expects")
 		}
 		eachStatedValue(l.conform(node, "values").Get, false, func(location contract.Location, value *tree.Node) {

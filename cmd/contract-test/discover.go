@@ -1,0 +1,72 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/contract-test/reports"
+	"example.com/contract-test/runner/contracttest"
+)
+
+func newDiscover(t terminal) *cobra.Command {
+	var s settings
+	var watch time.Duration
+	command := &cobra.Command{
+		Use:   "discover --spec FILE [--broker HOST:PORT] [-- SERVICE...]",
+		Short: "Draft the retry and dead-letter policy from what a service does",
+		Long: `Draft the retry and dead-letter policy from what a service does.
+
+It makes the service fail, watches where the message goes and when, and prints an overlay on standard
+output. It fails the calls to a declared dependency, or sends a probe with expect: exhausted, or else
+sends generated poison.`,
+		Example: `  contract-test discover --spec api.yaml --broker localhost:9092 > policy.yaml
+  contract-test discover --spec api.yaml --overlay dependency.yaml -- ./service > policy.yaml`,
+		RunE: func(command *cobra.Command, args []string) error {
+			options, err := s.resolve(command, args, t)
+			if err != nil {
+				return err
+			}
+			progress := reports.NewProgress(t.err, t.isInteractive(t.err), t.style(t.err, false))
+			options.Progress = func(status contracttest.Status) { progress.Update(reports.Status{Phase: status.Phase}) }
+			discovery := contracttest.Discover(command.Context(), options, watch)
+			progress.Close()
+			t.tell(discovery)
+			if discovery.Err != nil {
+				t.complain(discovery.Err)
+				return exitCode(discovery.ExitCode)
+			}
+			_, err = t.out.Write(discovery.Overlay)
+			return err
+		},
+	}
+	flags := command.Flags()
+	s.addDocumentFlags(flags)
+	flags.StringArrayVar(&s.options.Operations, "operation", nil, "only the operation of this `name`, or those that contain it; * is a wildcard (repeatable)")
+	flags.Uint64Var(&s.seed, "seed", 1, "the `number` that fixes the generated probes")
+	flags.DurationVar(&watch, "watch", 0, "how long to watch after a probe's last record (default 30s or 5 times its longest gap, and 1.5s after a dead letter)")
+	s.addBrokerFlags(flags)
+	return command
+}
+
+// tell writes all but the overlay.
+func (t terminal) tell(discovery *contracttest.Discovery) {
+	say := func(format string, args ...any) { fmt.Fprintln(t.err, reports.Text(fmt.Sprintf(format, args...))) }
+	discovery.Warnings.Render(t.err)
+	if discovery.ExitCode == reports.ExitInconclusive && len(discovery.ServiceLog) > 0 {
+		say("The service's last lines:")
+		for _, line := range discovery.ServiceLog[max(0, len(discovery.ServiceLog)-15):] {
+			say("  %s", line)
+		}
+	}
+	for _, note := range discovery.Notes {
+		say("%s", note)
+	}
+	for _, draft := range discovery.Drafts {
+		say("%s: %s", draft.Operation.Name, draft.Seen)
+		for _, doubt := range draft.Doubts {
+			say("  - %s", doubt)
+		}
+	}
+}

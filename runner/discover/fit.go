@@ -1,0 +1,206 @@
+package discover
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Some clients, Spring Kafka's among them, publish a record either at once or one long poll after
+// the attempt, while the next attempt keeps its time: 0, 1, 3 and 7 s show as 0.5, 1.5, 3 and 7.5 s.
+const (
+	longPoll       = 500 * time.Millisecond
+	leastDelayHeld = 900 * time.Millisecond
+)
+
+// Up to its noise any lateness is as likely as another, on a quiet machine and on busier ones.
+var noises = []time.Duration{25 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond}
+
+var jitters = []float64{0, 0.1, 0.2, 0.3, 0.5}
+
+// timeline is the gaps that each trial showed, and what they stand for.
+type timeline struct {
+	gaps [][]time.Duration
+	// steps gives the number of the delay in each gap, from 1, or 0 where the shape has none.
+	steps []int
+}
+
+// fit is one explanation of a timeline.
+type fit struct {
+	backoff contract.Backoff
+	jitter  float64
+	cost    float64
+	// close counts the trials in which every gap was as the schedule says.
+	close int
+}
+
+// gapCost is the cost of a gap that is off from its delay. A wait ends late and never early, but a
+// gap may be short by the credit with which its first record was seen late.
+func gapCost(off, spread, credit, noise time.Duration) float64 {
+	const clockGrain = 10 * time.Millisecond
+	base := math.Log(float64(noise+2*spread) / float64(noises[0]))
+	early := -off - spread - clockGrain
+	switch {
+	case early <= 0:
+		return base + 3*math.Log1p(float64(max(0, off-spread-noise))/float64(noise/2))
+	case early <= credit:
+		return base + min(3, float64(early)/float64(clockGrain))
+	}
+	return base + 3 + 5*math.Log1p(float64(early-credit)/float64(clockGrain))
+}
+
+func isLongPoll(gap time.Duration) bool {
+	return gap > longPoll-50*time.Millisecond && gap < atOnce
+}
+
+// holdsRecords reports whether the first answer to some probe took one long poll.
+func (t timeline) holdsRecords() bool {
+	return t.steps[0] == 0 && slices.ContainsFunc(t.gaps, func(gaps []time.Duration) bool { return isLongPoll(gaps[0]) })
+}
+
+// score adds the cost of every gap, and gives up once the fit costs more than limit.
+func (t timeline) score(f fit, delays []time.Duration, noise time.Duration, limit float64) fit {
+	mayHold := f.backoff.Initial >= leastDelayHeld && t.holdsRecords()
+	for _, gaps := range t.gaps {
+		var credit time.Duration
+		held, near := false, true
+		for i, gap := range gaps {
+			delay := delays[t.steps[i]]
+			off, spread := gap-delay, time.Duration(f.jitter*float64(delay))
+			cost := gapCost(off, spread, credit, noise+delay/200)
+			shifted := off - longPoll
+			if held {
+				shifted = off + longPoll
+			}
+			if other := 1 + gapCost(shifted.Abs(), spread, 0, noise+delay/200); mayHold && other < cost {
+				cost, off, held = other, shifted, !held
+			}
+			f.cost, credit = f.cost+cost, min(max(0, credit+off), atOnce)
+			if f.cost > limit {
+				return f
+			}
+			near = near && (off.Abs() <= together+delay/50 || i == 0 && delay == 0)
+		}
+		if near {
+			f.close++
+		}
+	}
+	return f
+}
+
+// waits gives, for each delay that shows, the values that it may have.
+func (t timeline) waits() [][]time.Duration {
+	var waits [][]time.Duration
+	for i, step := range t.steps {
+		if step == 0 {
+			continue
+		}
+		least, sum := contract.Longest, time.Duration(0)
+		for _, gaps := range t.gaps {
+			least, sum = min(least, gaps[i]), sum+gaps[i]
+		}
+		values := []time.Duration{least, sum / time.Duration(len(t.gaps))}
+		if t.holdsRecords() {
+			values = append(values, least-longPoll, least+longPoll)
+		}
+		waits = append(waits, values)
+	}
+	return waits
+}
+
+// best gives the likeliest schedule, and one of another strategy that has the same waits, if any has.
+func (t timeline) best() (best fit, rival *contract.Backoff) {
+	best.cost = math.Inf(1)
+	waits := t.waits()
+	candidates := backoffsNear(waits)
+	for _, backoff := range candidates {
+		delays, odd := delaysOf(backoff, len(waits)), oddBackoff(backoff)
+		for _, jitter := range jitters {
+			start := fit{backoff: backoff, jitter: jitter, cost: odd}
+			if jitter > 0 {
+				if start.cost += 6; len(t.gaps) < 2 {
+					break
+				}
+			}
+			for i, noise := range noises {
+				if scored := t.score(start, delays, noise, best.cost); scored.cost+float64(i) < best.cost {
+					best, best.cost = scored, scored.cost+float64(i)
+				}
+			}
+		}
+	}
+	for _, other := range candidates {
+		if other.Strategy != best.backoff.Strategy && other.Initial == best.backoff.Initial && slices.Equal(delaysOf(other, len(waits)), delaysOf(best.backoff, len(waits))) &&
+			(rival == nil || oddBackoff(other) < oddBackoff(*rival)) {
+			rival = &other
+		}
+	}
+	return best, rival
+}
+
+// delaysOf gives delays 1 to n, after a zero for the gaps that hold none.
+func delaysOf(backoff contract.Backoff, n int) []time.Duration {
+	delays := make([]time.Duration, n+1)
+	for k := 1; k <= n; k++ {
+		delays[k] = backoff.Delay(k)
+	}
+	return delays
+}
+
+// guessFromTotals explains retries of which only sums show. Totals are of all the waits, and
+// partial has those of the first k. Counted is a number that the dead letter calls its count, or zero.
+func guessFromTotals(totals []time.Duration, partial map[int]time.Duration, counted int) (best fit, retries int) {
+	const mostGuessed = 10
+	best.cost = math.Inf(1)
+	total := slices.Min(totals)
+	for n := 1; n <= max(mostGuessed, min(counted, MostRetries)); n++ {
+		for _, unit := range []contract.Backoff{
+			{Strategy: contract.Fixed}, {Strategy: contract.Linear}, {Strategy: contract.Exponential, Multiplier: 2},
+			{Strategy: contract.Exponential, Multiplier: 1.5}, {Strategy: contract.Exponential, Multiplier: 3},
+		} {
+			share := float64(time.Second) / float64(startingAt(unit, time.Second).Total(n))
+			for _, initial := range roundNear(time.Duration(float64(total) * share)) {
+				f := fit{backoff: startingAt(unit, initial)}
+				f.cost = oddBackoff(f.backoff) + oddCount(n, counted) + sumCost(total, f.backoff.Total(n))
+				for k, took := range partial {
+					if f.cost += sumCost(took, f.backoff.Total(k)); k > n {
+						f.cost = math.Inf(1)
+					}
+				}
+				if f.cost < best.cost {
+					best, retries = f, n
+				}
+			}
+		}
+	}
+	return best, retries
+}
+
+func startingAt(backoff contract.Backoff, initial time.Duration) contract.Backoff {
+	if backoff.Initial = initial; backoff.Strategy == contract.Linear {
+		backoff.Increment = initial
+	}
+	return backoff
+}
+
+// sumCost allows for the time of every attempt that a sum of waits includes.
+func sumCost(took, due time.Duration) float64 {
+	return gapCost(took-due, 0, 0, together+took/20)
+}
+
+func oddCount(n, counted int) float64 {
+	switch {
+	case n == counted:
+		return -4
+	case n == counted-1:
+		// The number may count deliveries.
+		return -2
+	case n == 3:
+		return 0
+	case n <= 5:
+		return 1.5
+	}
+	return 2.5
+}

@@ -1,0 +1,282 @@
+package discover
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Draft is the policy that one operation was seen to follow.
+type Draft struct {
+	Operation *contract.Operation
+	// Retries is zero if the operation does not retry, and the next five then say nothing.
+	Retries int
+	Shape   contract.Shape
+	Backoff contract.Backoff
+	Jitter  float64
+	// RetryAddresses has one address for each retry message, and the last repeats.
+	RetryAddresses []string
+	Counter        string
+
+	DeadLetterAddress         string
+	Original                  string
+	RetryForm, DeadLetterForm Form
+
+	// Seen says what the draft rests on, and Doubts what a person has to check or do.
+	Seen   string
+	Doubts []string
+
+	// unclear is true when one more trial might change the draft.
+	unclear, totalOnly bool
+}
+
+// Found reports whether there is any policy to write.
+func (d Draft) Found() bool {
+	return d.Retries > 0 || d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil
+}
+
+func (d *Draft) doubt(format string, args ...any) {
+	if doubt := fmt.Sprintf(format, args...); !slices.Contains(d.Doubts, doubt) {
+		d.Doubts = append(d.Doubts, doubt)
+	}
+}
+
+const howToFail = "Under x-contract-test, name an HTTP dependency to stand in for, or add a probe with expect: exhausted; either can come by --overlay."
+
+// Infer drafts an operation's policy from the first way to fail that was retried, or else was dead-lettered.
+func Infer(e Evidence) Draft {
+	draft := e.choose()
+	for _, trial := range e.History.Trials {
+		for _, hook := range trial.Hooks {
+			draft.doubt("A hook of %q did not succeed: %s", trial.Probe, hook.Detail)
+		}
+	}
+	return draft
+}
+
+func (e Evidence) choose() Draft {
+	nothing := Draft{Operation: e.Operation.Operation}
+	if abort := e.History.Abort; abort != nil {
+		nothing.doubt("It was not tried: %s; %s.", abort.Detail, abort.Remedy)
+		return nothing
+	}
+	ways := append(e.waysToFail(), e.pick(func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid })...)
+	for _, telling := range []func(course) bool{course.retried, course.failed} {
+		for _, scenario := range ways {
+			if usual, _ := e.coursesOf(scenario); len(usual) > 0 && telling(usual[0]) {
+				return e.draftFrom(scenario)
+			}
+		}
+	}
+	var tried []string
+	for _, scenario := range ways {
+		if len(e.trialsOf(scenario)) > 0 {
+			tried = append(tried, fmt.Sprintf("%q", scenario.Name))
+		}
+	}
+	nothing.doubt("Nothing could be made to fail: no retry and no dead letter followed %s.", strings.Join(tried, ", "))
+	for _, name := range slices.Sorted(maps.Keys(e.History.Skipped)) {
+		nothing.doubt("%q was not sent: %s.", name, e.History.Skipped[name])
+	}
+	nothing.doubt("%s If the service stays silent for long before it retries or gives up, raise --watch.", howToFail)
+	return nothing
+}
+
+func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
+	courses, others := e.coursesOf(scenario)
+	d, first := Draft{Operation: e.Operation.Operation}, courses[0]
+	if first.endless() {
+		d.doubt("%q was still being retried after %d retries, so the service seems never to give up. A contract needs a limit: set one in the service.",
+			scenario.Name, max(len(first.retries), len(first.attempts)-1))
+		return d
+	}
+	switch {
+	case len(first.attempts) > 1 && slices.Contains([]int{0, len(first.attempts) - 1, len(first.attempts)}, len(first.retries)):
+		d.fromCalls(courses)
+	case len(first.retries) > 0:
+		d.fromRecords(courses)
+	case first.retried():
+		d.fromTotals(courses, e.partialTotals())
+	case transient(scenario):
+		d.Seen = "was dead-lettered with no retry"
+	default:
+		d.Seen = "was dead-lettered at once"
+		d.doubt("No retry was seen, but only bad messages were sent, and many services do not retry those. %s", howToFail)
+	}
+	d.Seen = fmt.Sprintf("%q %s.", scenario.Name, d.Seen)
+	if others > 0 {
+		d.unclear = d.unclear || len(courses) <= others+1
+		d.doubt("%d of %d trials took another way than the one drafted.", others, others+len(courses))
+	}
+	e.describeRecords(&d, courses)
+	return d
+}
+
+func (e Evidence) describeRecords(d *Draft, courses []course) {
+	first := courses[0]
+	d.RetryAddresses, d.Counter, d.Original = first.retryAddresses(), counterOf(courses), originalOf(courses)
+	for n := len(d.RetryAddresses); n > 1 && d.RetryAddresses[n-1] == d.RetryAddresses[n-2]; n-- {
+		d.RetryAddresses = d.RetryAddresses[:n-1]
+	}
+	d.RetryForm = e.formOf(courses, func(c course) []history.Record { return c.retries })
+	if first.deadLetter == nil {
+		d.doubt("No dead letter was seen: the message is dropped after the last retry, or the next step comes later than was watched (raise --watch).")
+	} else {
+		d.DeadLetterAddress = first.deadLetter.Address
+		d.DeadLetterForm = e.formOf(courses, func(c course) []history.Record { return []history.Record{*c.deadLetter} })
+		if !e.namedDeadLetter(d.DeadLetterAddress) {
+			d.doubt("%q is taken for the dead-letter topic only because the probe was last seen there.", d.DeadLetterAddress)
+		}
+	}
+	if d.Original == "" && len(first.records()) > 0 {
+		d.doubt("The records do not all hold the probe's payload unchanged in one place, so original is left out.")
+	}
+	for _, address := range first.beside {
+		d.doubt("The failing probe also caused records on %q, which is not taken for a route.", address)
+	}
+}
+
+// fromCalls reads the waits between failed calls, which no broker blurs.
+func (d *Draft) fromCalls(courses []course) {
+	first := courses[0]
+	d.Retries = len(first.attempts) - 1
+	line := timeline{steps: stepsUpTo(d.Retries)}
+	var afterFailure, beforeAttempt time.Duration
+	for _, c := range courses {
+		var gaps []time.Duration
+		for k, attempt := range c.attempts[1:] {
+			gaps = append(gaps, attempt.From-c.attempts[k].To)
+			if k < len(c.retries) {
+				afterFailure += (c.retries[k].At - c.attempts[k].To).Abs()
+				beforeAttempt += (attempt.From - c.retries[k].At).Abs()
+			}
+		}
+		line.gaps = append(line.gaps, gaps)
+	}
+	switch {
+	case len(first.retries) == 0:
+		d.Shape = contract.InProcess
+	case len(first.retries) > d.Retries:
+		d.Shape = contract.HandOver
+	case afterFailure <= beforeAttempt:
+		d.Shape = contract.PublishThenWait
+	default:
+		d.Shape = contract.WaitThenPublish
+	}
+	best, rival := line.best()
+	d.adopt(line, best, rival)
+}
+
+func stepsUpTo(n int) []int {
+	steps := make([]int, n)
+	for k := range steps {
+		steps[k] = k + 1
+	}
+	return steps
+}
+
+// fromRecords tries each shape on the gaps from the probe, over the retry messages, to the dead letter.
+func (d *Draft) fromRecords(courses []course) {
+	var gaps [][]time.Duration
+	for _, c := range courses {
+		var own []time.Duration
+		previous := c.Sent.At
+		for _, record := range c.records() {
+			own, previous = append(own, max(0, record.At-previous)), record.At
+		}
+		gaps = append(gaps, own)
+	}
+	seen := len(courses[0].retries)
+	best := fit{cost: math.Inf(1)}
+	var line timeline
+	var rival *contract.Backoff
+	for _, reading := range []struct {
+		shape   contract.Shape
+		retries int
+		steps   []int
+		oddness float64
+	}{
+		{contract.PublishThenWait, seen, append([]int{0}, stepsUpTo(seen)...), 0},
+		{contract.WaitThenPublish, seen, append(stepsUpTo(seen), 0), 0},
+		{contract.HandOver, seen - 1, slices.Concat([]int{0}, stepsUpTo(seen-1), []int{0}), 2},
+	} {
+		tried := timeline{gaps: gaps, steps: reading.steps[:len(gaps[0])]}
+		if f, other := tried.best(); reading.retries > 0 && f.cost+reading.oddness < best.cost {
+			best, best.cost, rival, line, d.Shape, d.Retries = f, f.cost+reading.oddness, other, tried, reading.shape, reading.retries
+		}
+	}
+	d.adopt(line, best, rival)
+	if len(line.waits()) < d.Retries {
+		d.doubt("The last wait does not show without a dead letter, so it is assumed to follow the others.")
+	}
+}
+
+func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
+	const plain, telling = 3, 3
+	d.Backoff, d.Jitter = best.backoff, best.jitter
+	var measured []string
+	for i, step := range line.steps {
+		if step > 0 {
+			measured = append(measured, fmt.Sprintf("%.2fs", line.gaps[len(line.gaps)-1][i].Seconds()))
+		}
+	}
+	d.Seen = fmt.Sprintf("was retried as %s, with gaps of %s", d.Shape, strings.Join(measured, ", "))
+	convincing := best.close > 1 || best.close == 1 && len(measured) >= telling
+	if oddBackoff(best.backoff) > plain {
+		convincing = best.close > 2
+	}
+	d.unclear = d.Jitter > 0 || !convincing
+	switch {
+	case d.Jitter > 0:
+		d.doubt("The waits differ from trial to trial, which is drafted as jitter. A few trials give its size and the delays only roughly: take them from the service's settings.")
+	case best.close == 0:
+		d.doubt("No trial kept closely to this schedule: the machine was busy, attempts take long, or the service follows another kind of schedule.")
+	}
+	if len(measured) == 1 {
+		d.doubt("One wait cannot show whether delays grow, so the strategy is drafted as fixed.")
+	}
+	if rival != nil {
+		d.doubt("The same waits follow from a strategy of type %s.", rival.Strategy)
+	}
+	if d.Backoff.Strategy != contract.Fixed && d.Backoff.Cap == 0 {
+		d.doubt("No cap was reached: if the service has one, it is %s or more.", judge.Stated(d.Backoff.Delay(d.Retries)))
+	}
+	if d.Shape == contract.HandOver {
+		d.doubt("Under hand-over the last retry message is never tried. If that is not meant, the service publishes one too many.")
+	}
+}
+
+// partialTotals gives the least time to the reply of a probe that fails k times, by k.
+func (e Evidence) partialTotals() map[int]time.Duration {
+	totals := map[int]time.Duration{}
+	for _, scenario := range e.partWay() {
+		for _, trial := range e.trialsOf(scenario) {
+			if n := len(trial.Records); n > 0 && !e.courseOf(trial).failed() {
+				totals[scenario.Failures] = trial.Records[n-1].At - trial.Sent.At
+			}
+		}
+	}
+	return totals
+}
+
+func (d *Draft) fromTotals(courses []course, partial map[int]time.Duration) {
+	var totals []time.Duration
+	for _, c := range courses {
+		totals = append(totals, c.deadLetter.At-c.Sent.At)
+	}
+	slices.Sort(totals)
+	best, retries := guessFromTotals(totals, partial, countIn(*courses[0].deadLetter))
+	d.Shape, d.Retries, d.Backoff, d.totalOnly = contract.InProcess, retries, best.backoff, true
+	// The first trial may have queued behind something else, so two have to agree.
+	d.unclear = len(totals) < 2 || totals[1]-totals[0] > together+totals[0]/50
+	d.Seen = fmt.Sprintf("was dead-lettered after %.2fs, with no retry message", totals[0].Seconds())
+	d.doubt("Only the total time shows, so maxAttempts and the strategy are a guess that adds up to it. Take them from the service's settings, or name a dependency, whose calls show each attempt.")
+}

@@ -1,0 +1,218 @@
+package discover
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Overlay writes the drafts as a merge patch for the plan's document. Notes are about the whole run.
+func Overlay(plan *scenarios.Plan, drafts []Draft, notes []string) ([]byte, error) {
+	o := overlay{root: &yaml.Node{Kind: yaml.MappingNode}, keys: map[string]string{}, taken: map[string]bool{}, added: map[string]bool{}}
+	for _, channel := range slices.Backward(plan.Channels) {
+		o.keys[channel.Address], o.taken[channel.Name] = channel.Name, true
+	}
+	head := []string{"Drafted by contract-test discover. It says what the service does: check that this is what it should do."}
+	if len(plan.Overlays) > 0 {
+		head = append(head, "Apply it after "+strings.Join(plan.Overlays, ", ")+".")
+	}
+	head = append(head, notes...)
+	for _, draft := range drafts {
+		if draft.Found() {
+			o.addPolicy(draft)
+		} else {
+			head = append(head, fmt.Sprintf("Nothing is drafted for %q. %s", draft.Operation.Name, strings.Join(append([]string{draft.Seen}, draft.Doubts...), " ")))
+		}
+	}
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&yaml.Node{Kind: yaml.DocumentNode, HeadComment: comment(head), Content: []*yaml.Node{o.root}}); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return text.Bytes(), err
+}
+
+type overlay struct {
+	root *yaml.Node
+	// keys gives the key of the channel at each address. Taken holds every key, and added those that are ours.
+	keys         map[string]string
+	taken, added map[string]bool
+}
+
+func (o overlay) addPolicy(d Draft) {
+	operation := below(o.root, d.Operation.Pointer...)
+	if d.Retries > 0 {
+		retry := below(operation, "x-retry")
+		if len(d.RetryAddresses) > 0 {
+			o.refer(retry, d, d.RetryAddresses[0], "Retry", d.RetryForm, d.Counter)
+		}
+		set(retry, "maxAttempts", d.Retries)
+		writeStrategy(below(retry, "strategy"), d.Backoff)
+	}
+	if d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil {
+		o.refer(below(operation, "x-deadLetter"), d, d.DeadLetterAddress, "DeadLetter", d.DeadLetterForm, "")
+	}
+	extend := func(key string, value any, stated bool) {
+		if stated {
+			set(below(operation, "x-contract-test"), key, value)
+		}
+	}
+	extend("retryShape", string(d.Shape), d.Retries > 0)
+	extend("retryAddresses", d.RetryAddresses, len(d.RetryAddresses) > 1)
+	extend("attemptCounter", d.Counter, d.Counter != "")
+	extend("original", d.Original, d.Original != "")
+	extend("jitter", d.Jitter, d.Jitter > 0)
+	lines := []string{"Seen: " + d.Seen}
+	for _, doubt := range d.Doubts {
+		lines = append(lines, "Unsure: "+doubt)
+	}
+	operation.Content[0].HeadComment = comment(lines)
+}
+
+func writeStrategy(strategy *yaml.Node, backoff contract.Backoff) {
+	set(strategy, "type", string(backoff.Strategy))
+	if backoff.Strategy == contract.Fixed {
+		set(strategy, "delaySeconds", backoff.Initial.Seconds())
+		return
+	}
+	set(strategy, "initialDelaySeconds", backoff.Initial.Seconds())
+	if backoff.Strategy == contract.Linear {
+		set(strategy, "delayIncrementSeconds", backoff.Increment.Seconds())
+	} else {
+		set(strategy, "multiplier", backoff.Multiplier)
+	}
+	if backoff.Cap > 0 {
+		set(strategy, "maxDelaySeconds", backoff.Cap.Seconds())
+	}
+}
+
+// refer points a route at the channel of an address. If the document has none, it adds one with a message.
+func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form Form, counter string) {
+	key, known := o.keys[address]
+	if !known {
+		for key = address; o.taken[key]; {
+			key += "_"
+		}
+		o.keys[address], o.taken[key], o.added[key] = key, true, true
+	}
+	reference := url.URL{Fragment: contract.Pointer([]string{"channels", key})}
+	set(below(route, "channel"), "$ref", reference.String())
+	if !o.added[key] {
+		return
+	}
+	channel, name := below(o.root, "channels", key), identifier(d.Operation.Name)+role
+	var message *yaml.Node
+	if version2 := d.Operation.Pointer[0] == "channels"; version2 {
+		if key != address {
+			set(below(channel, "bindings", "kafka"), "topic", address)
+		}
+		message = &yaml.Node{Kind: yaml.MappingNode}
+		set(message, "name", name)
+		offered := below(channel, "subscribe", "message", "oneOf")
+		offered.Kind, offered.Content = yaml.SequenceNode, append(offered.Content, message)
+	} else {
+		set(channel, "address", address)
+		message = below(channel, "messages", name)
+	}
+	writeMessage(message, form, counter, d.Original)
+}
+
+// writeMessage requires only what the policy relies on: other failures may leave other fields out.
+func writeMessage(message *yaml.Node, form Form, counter, original string) {
+	if form.JSON {
+		set(message, "contentType", "application/json")
+	} else {
+		set(message, "contentType", "application/octet-stream")
+	}
+	if form.Correlation != "" {
+		set(below(message, "correlationId"), "location", form.Correlation)
+	}
+	count, _ := contract.ParseLocation(counter)
+	if count.Part == contract.InHeader {
+		set(below(message, "headers"), "type", "object")
+		set(below(message, "headers"), "required", count.Path)
+		set(below(message, "headers", "properties", count.Path[0]), "type", "integer")
+	}
+	if len(form.Fields) == 0 {
+		return
+	}
+	schema := below(message, "payload")
+	set(schema, "type", "object")
+	if count.Part == contract.InPayload {
+		set(schema, "required", count.Path[:1])
+	}
+	held, _ := contract.ParseLocation(original)
+	for _, name := range slices.Sorted(maps.Keys(form.Fields)) {
+		switch field := below(schema, "properties", name); {
+		case slices.Equal(held.Path, []string{name}):
+			set(field, "description", "The message that failed.")
+		case form.Fields[name] != "":
+			set(field, "type", form.Fields[name])
+		}
+	}
+}
+
+// identifier keeps what AsyncAPI allows in the key of a message.
+func identifier(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+// below gives the mapping that keys lead to, and makes what is missing of the way.
+func below(node *yaml.Node, keys ...string) *yaml.Node {
+	for _, key := range keys {
+		at := 0
+		for at < len(node.Content) && node.Content[at].Value != key {
+			at += 2
+		}
+		if at == len(node.Content) {
+			name := &yaml.Node{}
+			_ = name.Encode(key)
+			if name.Tag == "!!merge" {
+				name.Tag, name.Style = "!!str", yaml.DoubleQuotedStyle
+			}
+			node.Content = append(node.Content, name, &yaml.Node{Kind: yaml.MappingNode})
+		}
+		node = node.Content[at+1]
+	}
+	return node
+}
+
+// set cannot fail: it is given only text, numbers and lists of text.
+func set(node *yaml.Node, key string, value any) { _ = below(node, key).Encode(value) }
+
+// comment wraps paragraphs. It escapes all that could end the comment, or that YAML does not allow.
+func comment(paragraphs []string) string {
+	const width = 110
+	var lines []string
+	for _, paragraph := range paragraphs {
+		line := "#"
+		for _, word := range strings.Fields(paragraph) {
+			if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+				word = strconv.QuoteToASCII(word)
+			}
+			if len(line)+len(word) >= width && strings.TrimSpace(line) != "#" {
+				lines, line = append(lines, line), "#  "
+			}
+			line += " " + word
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,108 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/contract-test/runner/discover"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
+)
+
+// Exploration is what making a service fail has shown.
+type Exploration struct {
+	History *history.History
+	// Evidence has an entry for each operation of the plan.
+	Evidence []discover.Evidence
+	// Notes name the topics that were not watched.
+	Notes []string
+}
+
+// Explore sends probes one at a time and watches every topic, for as long as package discover asks.
+// Silence is how long to watch after the last record, or zero to scale that to the gaps seen.
+func Explore(ctx context.Context, config Config, silence time.Duration) Exploration {
+	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}}
+	seen, _ := record(ctx, config, func(r *run, ctx context.Context) error {
+		stopSurvey, err := topics.start(ctx, r)
+		if err != nil {
+			return err
+		}
+		defer stopSurvey()
+		return each(ctx, r.lanesToExplore(), func(l lane, ctx context.Context) error {
+			for _, o := range l {
+				// Its routes grow with the topics, so it is a copy that nothing else looks at.
+				if err := (explorer{r.newOperation(o.plan, o.judge), topics, silence}).explore(ctx); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	exploration := Exploration{History: seen, Notes: topics.notes}
+	for _, planned := range config.Plan.Operations {
+		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late})
+	}
+	return exploration
+}
+
+// lanesToExplore is a single lane if a hook or a failed call could touch another operation's probe.
+func (r *run) lanesToExplore() []lane {
+	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
+	if slices.ContainsFunc(ready, func(o *operation) bool {
+		return o.plan.Dependency != nil || slices.ContainsFunc(o.plan.Scenarios, (*scenarios.Scenario).Hooked)
+	}) {
+		return []lane{ready}
+	}
+	return r.lanesOf(ready)
+}
+
+type explorer struct {
+	*operation
+	topics  *survey
+	silence time.Duration
+}
+
+func (e explorer) evidence() discover.Evidence {
+	e.drain()
+	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes()}
+}
+
+func (e explorer) explore(ctx context.Context) error {
+	for {
+		scenario := discover.Next(e.evidence())
+		if scenario == nil {
+			return nil
+		}
+		e.nextRound(scenario)
+		e.routes = e.topics.channels()
+		e.run.enter(fmt.Sprintf("sending %q of %s, trial %d", scenario.Name, e.plan.Name, e.rounds[scenario.Name]), 0)
+		alone := sending{scenario: scenario, source: scenario, purpose: history.First, alone: true}
+		if err := e.runBetweenHooks(ctx, alone, e.awaitSilence); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitSilence closes the latest trial once nothing more is expected of it.
+func (e explorer) awaitSilence(ctx context.Context) error {
+	trial := e.history.Trials[len(e.history.Trials)-1]
+	for {
+		now := e.run.clock.now()
+		until := discover.WatchUntil(e.evidence(), trial, e.silence)
+		if until <= now {
+			if err := e.topics.readToEnd(ctx, e.history.Trials); err != nil {
+				return err
+			}
+			if discover.WatchUntil(e.evidence(), trial, e.silence) <= now {
+				trial.Closed = now
+				return nil
+			}
+		}
+		// A new topic wakes nobody.
+		if err := sleep(ctx, min(e.run.clock.until(until), topicPoll), e.wake); err != nil {
+			return err
+		}
+	}
+}
