@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,7 @@ func newDiscover(t terminal) *cobra.Command {
 	var s settings
 	var watch time.Duration
 	command := &cobra.Command{
-		Use:   "discover --spec FILE [--broker HOST:PORT] [-- SERVICE...]",
+		Use:   "discover --spec FILE [flags] [-- SERVICE...]",
 		Short: "Draft the retry and dead-letter policy from what a service does",
 		Long: `Draft the retry and dead-letter policy from what a service does.
 
@@ -47,6 +48,7 @@ sends generated poison.`,
 	flags.Uint64Var(&s.seed, "seed", 1, "the `number` that fixes the generated probes")
 	flags.DurationVar(&watch, "watch", 0, "how long to watch after a probe's last record (default 30s or 5 times its longest gap, and 1.5s after a dead letter)")
 	s.addBrokerFlags(flags)
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return flagError(command, withSecretHint(flags, err)) })
 	return command
 }
 
@@ -64,7 +66,7 @@ func (t terminal) tell(discovery *contracttest.Discovery) {
 		say("%s", note)
 	}
 	for _, draft := range discovery.Drafts {
-		say("%s: %s", draft.Operation.Name, draft.Seen)
+		say("%s", strings.TrimSpace(draft.Operation.Name+": "+draft.Seen))
 		for _, doubt := range draft.Doubts {
 			say("  - %s", doubt)
 		}

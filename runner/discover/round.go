@@ -50,6 +50,8 @@ func oddMultiplier(multiplier float64) float64 {
 		return 0
 	case 1.5, 3:
 		return 1.5
+	case 1.2, 1.25:
+		return 4.5
 	}
 	return 2.5 + oddDigits(int64(math.Round(multiplier*100)))*0.75
 }
