@@ -98,9 +98,6 @@ func (s *survey) look(ctx context.Context) (fresh []string, err error) {
 			s.notes = append(s.notes, fmt.Sprintf("The broker has %d topics, so only those were watched that are in the document, or are named after an input or like a route.", len(listed)))
 		}
 		addresses = append(addresses, slices.DeleteFunc(listed, func(address string) bool { return s.crowded && !s.likely(address) })...)
-	} else {
-		// On a queue, watching what the service reads would take messages from it.
-		addresses = slices.DeleteFunc(addresses, func(address string) bool { return slices.Contains(addressesOf(s.run.consumedChannels()), address) })
 	}
 	s.mutex.Lock()
 	for _, address := range addresses {
@@ -154,10 +151,15 @@ func (s *survey) channelsAt(addresses []string) []contract.Channel {
 	for _, channel := range s.run.Plan.Channels {
 		declared[channel.Address] = channel
 	}
+	inputs := map[string]bool{}
+	for _, o := range s.run.operations {
+		inputs[o.plan.Input.Channel.Address] = true
+	}
 	channels := make([]contract.Channel, len(addresses))
 	for i, address := range addresses {
 		channels[i] = declared[address]
-		channels[i].Address = address
+		// Nobody has said who reads it, and on a queue watching would take their messages.
+		channels[i].Address, channels[i].Consumed = address, inputs[address] || !discover.MayBeDeadLetters(address)
 	}
 	return channels
 }

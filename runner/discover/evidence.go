@@ -49,12 +49,17 @@ func (e Evidence) namedDeadLetter(address string) bool {
 	if declared := e.Operation.DeadLetter; declared != nil {
 		return address == declared.Channel.Address
 	}
-	return deadLetterName().MatchString(e.ownName(address)) && !e.namedRetry(address)
+	return MayBeDeadLetters(e.ownName(address))
 }
 
 // MayBeRoute reports whether a topic's name suggests retries or dead letters.
 func MayBeRoute(address string) bool {
 	return retryName().MatchString(address) || deadLetterName().MatchString(address)
+}
+
+// MayBeDeadLetters reports whether a topic's name suggests dead letters, and not retries.
+func MayBeDeadLetters(address string) bool {
+	return deadLetterName().MatchString(address) && !retryName().MatchString(address)
 }
 
 func (e Evidence) named(address string) bool {
