@@ -97,6 +97,9 @@ func (d *Discovery) prepare(suite *Suite, watch time.Duration) error {
 	if watch < 0 {
 		return errors.New("--watch cannot be negative")
 	}
+	if suite.options.TimeWarp != 0 {
+		return errors.New("discover measures waits in real time, so it takes no time warp")
+	}
 	suite.Plan.Operations = slices.DeleteFunc(suite.Plan.Operations, func(operation *scenarios.Operation) bool {
 		if operation.Retry != nil {
 			d.Notes = append(d.Notes, fmt.Sprintf("%q already has a retry route, and was left alone.", operation.Name))

@@ -42,6 +42,10 @@ var _ = It("discovers topics that are in no channel of the document", func(ctx c
 	}
 	Expect(os.WriteFile(options.Spec, []byte(undrafted), 0o600)).To(Succeed())
 
+	warped := options
+	warped.TimeWarp = 10
+	Expect(contracttest.Discover(ctx, warped, 0).Err).To(MatchError(ContainSubstring("no time warp")))
+
 	discovery := contracttest.Discover(ctx, options, time.Second)
 	Expect(discovery.Err).NotTo(HaveOccurred())
 	options.Overlays = []string{filepath.Join(folder, "policy.yaml")}

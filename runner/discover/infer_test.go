@@ -58,6 +58,7 @@ var _ = Describe("Infer", func() {
 			times{0, 0.84, 3.14, 6.5}, times{0, 1.17, 2.87, 7.55}, times{0, 0.95, 3.0, 6.3}, times{0, 1.1, 2.75, 7.2}),
 	)
 
+	// About one run in 500 of these ends in a near miss, such as 1.1 s for 1 s.
 	It("finds the configured numbers under up to 300 ms of noise", func() {
 		random := rand.New(rand.NewPCG(1, 2))
 		policies := []contract.Backoff{
