@@ -14,13 +14,16 @@ const (
 	longPoll = 500 * time.Millisecond
 	// leastDelayHeld keeps half a second from being taken for, or hiding, a wait of the policy.
 	leastDelayHeld = 900 * time.Millisecond
+	warmUp         = 2 * time.Second
 )
 
-// showsHeldRecords reports whether the first answer to some probe took one long poll.
+// showsHeldRecords reports whether the first answer to some probe took one long poll. The
+// first probes are no evidence, since a service that has just started is slow for other reasons.
 func (o *Operation) showsHeldRecords() bool {
-	return o.policy.delay(1) >= o.policy.real(leastDelayHeld) && o.policy.rules.TimeWarp <= 1 &&
+	return o.policy.delay(1) >= leastDelayHeld && o.policy.rules.TimeWarp <= 1 &&
 		slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool {
-			return len(trial.Records) > 0 && o.policy.window(longPoll).holds(trial.Records[0].At-trial.Sent.At)
+			warm := trial.Sent.At-o.history.Trials[0].Sent.At > warmUp
+			return warm && len(trial.Records) > 0 && o.policy.window(longPoll).holds(trial.Records[0].At-trial.Sent.At)
 		})
 }
 

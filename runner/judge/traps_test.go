@@ -68,3 +68,13 @@ var _ = It("calls a service late that is one step ahead in its schedule", func()
 	Expect(given(usual).always("exhausted", "retry 0,6,24 dead 78").said()).To(Equal("failed retry-late"))
 	Expect(given(linear(4, 1, 2)).always("exhausted", "retry 0,3,8,15 dead 24").said()).To(Equal("failed retry-late"))
 })
+
+var _ = It("counts one retry too many on a topic that is not watched", func() {
+	Expect(given(exponential(3, 1, 2)).always("exhausted", "retry 0,1,3 dead 15").said()).To(Equal("failed retry-too-many"))
+})
+
+var _ = It("does not take a cold start for a long poll", func() {
+	r := given(exponential(3, 1, 2))
+	r.first("exhausted", "retry 0.5,2,3.5 dead 7.5")
+	Expect(r.confirming(map[string]string{"exhausted": "retry 0,1.5,3 dead 7"}).said()).To(Equal("failed retry-late"))
+})
