@@ -121,7 +121,7 @@ func (o *operation) confirmAlone(ctx context.Context, scenario *scenarios.Scenar
 	return o.runAlone(ctx, scenario, history.Confirming)
 }
 
-// retryTogether repeats suspicious probes side by side while that clears most of them. One stall can
+// retryTogether repeats suspicious probes side by side while that clears any of them. One stall can
 // touch a thousand operations, and taking those alone would last for hours. It decides nothing
 // against the service: what stays suspicious is still tried alone.
 func (l lane) retryTogether(ctx context.Context) error {
@@ -138,15 +138,21 @@ func (l lane) retryTogether(ctx context.Context) error {
 				}
 			}
 		}
-		if len(suspects) <= fewEnough || previous >= 0 && count > previous/2 {
+		if len(suspects) <= fewEnough || previous >= 0 && count >= previous {
 			return nil
 		}
 		previous = count
 		l[0].run.enter(fmt.Sprintf("trying %d scenarios again", count), judge.Duration(l[0].plan.Operation))
-		for o, again := range suspects {
-			if err := o.sendAll(ctx, history.First, again); err != nil {
+		if err := each(ctx, l, func(o *operation, ctx context.Context) error {
+			if len(suspects[o]) == 0 {
+				return nil
+			}
+			if err := o.run.takeTurn(ctx); err != nil {
 				return err
 			}
+			return o.sendAll(ctx, history.First, suspects[o])
+		}); err != nil {
+			return err
 		}
 	}
 }

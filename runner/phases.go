@@ -50,7 +50,21 @@ func (o *operation) inWave(scenario *scenarios.Scenario) bool {
 
 func (o *operation) untried(scenario *scenarios.Scenario) bool { return o.rounds[scenario.Name] == 0 }
 
+// takeTurn spreads the operations' starts. A thousand at the same instant would have every later step at
+// the same instant too, and the queue of each would read as a late retry.
+func (r *run) takeTurn(ctx context.Context) error {
+	const betweenOperations = 3 * time.Millisecond
+	r.mutex.Lock()
+	wait := max(0, time.Until(r.nextTurn))
+	r.nextTurn = time.Now().Add(wait + betweenOperations)
+	r.mutex.Unlock()
+	return sleep(ctx, wait, nil)
+}
+
 func (o *operation) wave(ctx context.Context) error {
+	if err := o.run.takeTurn(ctx); err != nil {
+		return err
+	}
 	if err := o.learnWhetherCallsCarryToken(ctx); err != nil {
 		return err
 	}
@@ -93,6 +107,9 @@ func (o *operation) perhapsMissed() []*scenarios.Scenario {
 
 // wedge sends the poison that could stop the consumer, one at a time so that the culprit is known.
 func (o *operation) wedge(ctx context.Context) error {
+	if err := o.run.takeTurn(ctx); err != nil {
+		return err
+	}
 	always := func(*judge.LivenessCheck) bool { return true }
 	for _, scenario := range o.selected(func(s *scenarios.Scenario) bool { return s.Wedging() && o.untried(s) }) {
 		if o.halted != "" {

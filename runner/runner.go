@@ -19,14 +19,17 @@ import (
 	"example.com/contract-test/runner/service"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // Config is a run to make.
 type Config struct {
 	Plan   *scenarios.Plan
 	Codecs *scenarios.Codecs
-	Rules  judge.Rules
-	Broker brokers.Broker
+	// Registry is nil unless the plan has messages in a schema registry's wire format.
+	Registry *registry.Client
+	Rules    judge.Rules
+	Broker   brokers.Broker
 	// Exclusive is true when the broker was started for this run.
 	Exclusive    bool
 	CreateTopics bool
@@ -71,9 +74,10 @@ type run struct {
 
 	// judging lets one operation at a time do the judge's heavier work, so that a core stays free to
 	// observe. It also guards the history's stalls.
-	judging sync.Mutex
-	mutex   sync.Mutex
-	stalls  []history.Span
+	judging  sync.Mutex
+	mutex    sync.Mutex
+	stalls   []history.Span
+	nextTurn time.Time
 }
 
 // Run makes the run and gives its history, with the judge that followed it. It always gives both:

@@ -32,16 +32,21 @@ type course struct {
 
 func (o *Operation) courseOf(trial *history.Trial) course {
 	c := course{trial: trial, scenario: o.scenarios[trial.Scenario], source: o.scenarios[trial.Probe]}
-	lists := map[contract.Role]*[]event{
-		contract.AsRetry: &c.retries, contract.AsDeadLetter: &c.deadLetters,
-		contract.AsReply: &c.replies, contract.AsSend: &c.elsewhere,
+	for i := range trial.Records {
+		e := event{i, trial.Records[i].At - trial.Sent.At}
+		switch o.roleOf(trial.Records[i].Address) {
+		case contract.AsRetry:
+			c.retries = append(c.retries, e)
+		case contract.AsDeadLetter:
+			c.deadLetters = append(c.deadLetters, e)
+		case contract.AsReply:
+			c.replies = append(c.replies, e)
+		default:
+			c.elsewhere = append(c.elsewhere, e)
+		}
 	}
-	for i, record := range trial.Records {
-		list := lists[o.roleOf(record.Address)]
-		*list = append(*list, event{i, record.At - trial.Sent.At})
-	}
-	for _, list := range lists {
-		slices.SortStableFunc(*list, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	for _, list := range [...][]event{c.retries, c.deadLetters, c.replies, c.elsewhere} {
+		slices.SortStableFunc(list, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	}
 	if len(c.deadLetters) > 0 {
 		if first := slices.IndexFunc(c.retries, func(e event) bool { return e.at > c.deadLetters[0].at+o.policy.real(unordered) }); first >= 0 {

@@ -45,6 +45,9 @@ func (o *Operation) shapes() (best contract.Shape, possible []contract.Shape) {
 	}
 	var retried, alone []course
 	for _, trial := range o.history.Trials {
+		if len(trial.Records) == 0 {
+			continue
+		}
 		if c := o.courseOf(trial); judged(trial) && len(c.retries) > 0 && !c.scenario.Borrows() {
 			if retried = append(retried, c); trial.Purpose == history.Confirming {
 				alone = append(alone, c)

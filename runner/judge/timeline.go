@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"example.com/contract-test/scenarios"
@@ -35,6 +36,7 @@ type wait struct {
 
 func (o *Operation) read(c course, shape contract.Shape) *reading {
 	r := &reading{course: c, Operation: o, shape: shape, expect: o.outcome(c, shape)}
+	r.steps, r.waits = make([]Step, 0, len(c.trial.Records)+2), make([]wait, 0, len(c.retries)+1)
 	r.addAttempts()
 	r.addRetries()
 	r.addDeadLetters()
@@ -133,6 +135,7 @@ func (r *reading) addAttempts() {
 			r.add(label, e, OnTime)
 		case i > most:
 			r.add(label, e, Unexpected)
+			r.waits = append(r.waits, wait{delay: i, took: call.From - attempts[i-1].To, mark: Unexpected, record: -1})
 		default:
 			r.addWait(label, attempts[i-1].To, e, i, r.policy.delay(i))
 		}
@@ -146,7 +149,7 @@ func (r *reading) retryLabel(k int) string {
 	if r.shape == contract.HandOver && k == r.policy.MaxAttempts+1 {
 		return "hand-over"
 	}
-	return fmt.Sprintf("retry %d", k)
+	return "retry " + strconv.Itoa(k)
 }
 
 func (r *reading) addRetries() {

@@ -182,6 +182,8 @@ func (r *reading) nextGap() time.Duration {
 // gapAfterOutcome is how long after a final outcome one more retry would show.
 func (r *reading) gapAfterOutcome() time.Duration {
 	switch {
+	case r.overshoot() > 0:
+		return 0
 	case r.shape == contract.WaitThenPublish, r.shape == contract.HandOver && r.deadLettered():
 		return r.policy.delay(delayBefore(r.shape, len(r.retries)+1))
 	case r.shape == contract.InProcess:
