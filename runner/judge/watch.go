@@ -191,3 +191,6 @@ func (r *reading) gapAfterOutcome() time.Duration {
 	}
 	return 0
 }
+
+// AtOnce is the longest that a step may take when no wait is due.
+func (o *Operation) AtOnce() time.Duration { return o.policy.real(leastLate) }
