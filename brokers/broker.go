@@ -3,9 +3,11 @@
 package brokers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"time"
+	"unicode/utf8"
 
 	"example.com/contract-test/scenarios/contract"
 )
@@ -35,8 +37,8 @@ type Broker interface {
 type Surveyor interface {
 	// AbilitiesAt gives the abilities of the broker that a channel is on.
 	AbilitiesAt(channel contract.Channel) Abilities
-	// Survey is called once the service is ready and its topology exists. When it returns, every
-	// channel of the operation that is not Unwatched is being watched.
+	// Survey is called after Watch and before probes are sent, and again once the service is ready.
+	// When it returns, every channel of the operation that is not Unwatched is being watched.
 	Survey(ctx context.Context, operation *contract.Operation) (Sight, error)
 }
 
@@ -68,6 +70,9 @@ type Watch interface {
 // ErrNoChannel marks a channel that does not exist on the broker.
 var ErrNoChannel = errors.New("no such channel")
 
+// ErrRefused marks a message that the broker cannot carry or will not take.
+var ErrRefused = errors.New("the broker refuses the message")
+
 // AnyPartition leaves the choice of partition to the key.
 const AnyPartition int32 = -1
 
@@ -80,6 +85,18 @@ type Abilities struct {
 	// Keys and Tombstones tell whether a message can have a key, and a null payload.
 	Keys       bool `json:"keys"`
 	Tombstones bool `json:"tombstones"`
+	// TextOnly is true when a payload must be text that is not empty.
+	TextOnly bool `json:"textOnly,omitempty"`
+}
+
+// Carries reports whether the bytes can be a payload.
+func (a Abilities) Carries(payload []byte) bool { return !a.TextOnly || IsText(payload) }
+
+// IsText reports whether data is one or more of the characters that XML allows, in UTF-8.
+func IsText(data []byte) bool {
+	return len(data) > 0 && utf8.Valid(data) && !bytes.ContainsFunc(data, func(r rune) bool {
+		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
+	})
 }
 
 // Header is one header. A name may repeat.

@@ -30,8 +30,8 @@ type Subject struct {
 	Consume func(ctx context.Context, channel contract.Channel, group string) Consumer
 	// Channel describes the channel at a new address. Nil gives one with only that address.
 	Channel func(address string) contract.Channel
-	// TextOnly is for a broker whose payloads and headers must be text and cannot be empty.
-	TextOnly bool
+	// Forgetful is for channels that keep nothing for a watcher who was not there yet.
+	Forgetful bool
 	// UniqueHeaders is for a broker that keeps headers in a map.
 	UniqueHeaders bool
 }
@@ -123,7 +123,8 @@ func (b *bench) channels() {
 		missing := b.newChannel()
 		Expect(Observe(ctx, b.broker, missing).Records(ctx)).To(BeEmpty())
 		for range 2 {
-			Expect(b.try(ctx, missing, "lost")).Error().To(MatchError(brokers.ErrNoChannel))
+			_, err := b.try(ctx, missing, "lost")
+			Expect(err).To(MatchError(brokers.ErrNoChannel))
 			Expect(b.broker.Readers(ctx, []contract.Channel{missing})).To(BeEmpty())
 		}
 	})
@@ -146,12 +147,12 @@ func (b *bench) messages() {
 
 	It("keeps the payload and the headers", func(ctx context.Context) {
 		sent := brokers.Message{Payload: []byte(`{"name": "Zoë"} <&>`), Headers: []brokers.Header{{Name: "trace-Id", Value: []byte("a b")}}}
-		if !b.TextOnly {
+		if !b.broker.Abilities().TextOnly {
 			for value := range 256 {
 				sent.Payload = append(sent.Payload, byte(value))
 			}
-			sent.Headers = append(sent.Headers, brokers.Header{Name: "attempt", Value: []byte{0, 0, 0xff, 2}})
 		}
+		sent.Headers = append(sent.Headers, brokers.Header{Name: "attempt", Value: []byte{0, 0, 0xff, 2}})
 		got := roundTrip(ctx, sent)
 		Expect(got.Payload).To(Equal(sent.Payload))
 		Expect(got.Headers).To(ContainElements(sent.Headers))
@@ -162,9 +163,20 @@ func (b *bench) messages() {
 		}
 	})
 
+	It("refuses a payload that it does not claim to carry", func(ctx context.Context) {
+		for _, payload := range []string{"", "\x00", "\xff", "\uffff", "\t\U0001F4E6"} {
+			_, err := b.try(ctx, b.channel, payload)
+			if b.broker.Abilities().Carries([]byte(payload)) {
+				Expect(err).NotTo(HaveOccurred())
+			} else {
+				Expect(err).To(MatchError(brokers.ErrRefused))
+			}
+		}
+	})
+
 	It("tells empty from absent, where the broker does", func(ctx context.Context) {
 		cases := []brokers.Message{{Payload: []byte("text")}}
-		if !b.TextOnly {
+		if !b.broker.Abilities().TextOnly {
 			cases = append(cases, brokers.Message{Payload: []byte{}})
 		}
 		if b.broker.Abilities().Keys {
@@ -223,6 +235,9 @@ func (b *bench) watching() {
 		Expect(err).NotTo(HaveOccurred())
 		defer other.Close()
 		Expect(other.Create(ctx, []contract.Channel{late})).To(Succeed())
+		if b.Forgetful {
+			Expect(observer.Records(ctx)).To(BeEmpty())
+		}
 		Expect(other.Publish(ctx, late, brokers.Message{Payload: []byte("first")}, brokers.AnyPartition)).Error().NotTo(HaveOccurred())
 		Eventually(observer.SoFar, generous, poll).Should(HaveLen(1))
 		Expect(observer.Payloads(ctx)).To(Equal([]string{"first"}))

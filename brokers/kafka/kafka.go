@@ -57,7 +57,7 @@ func Connect(ctx context.Context, config Config) (*Broker, error) {
 		cluster:   cluster,
 		publisher: newPublisher(cluster),
 		groups:    newGroups(cluster, versions),
-		local:     allLoopback(ctx, slices.Concat(bootstrap, cluster.nodeAddresses())),
+		local:     brokers.AllLoopback(ctx, slices.Concat(bootstrap, cluster.nodeAddresses())),
 	}, nil
 }
 
@@ -96,22 +96,6 @@ func parseBootstrap(entries []string) ([]string, error) {
 		return nil, errors.New("no Kafka address is given; set --broker host:port")
 	}
 	return addresses, nil
-}
-
-func allLoopback(ctx context.Context, addresses []string) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	for _, address := range addresses {
-		host, _, _ := net.SplitHostPort(address)
-		if host == "" {
-			continue
-		}
-		ips, err := net.DefaultResolver.LookupIP(ctx, "ip", host)
-		if err != nil || slices.ContainsFunc(ips, func(ip net.IP) bool { return !ip.IsLoopback() && !ip.IsUnspecified() }) {
-			return false
-		}
-	}
-	return true
 }
 
 func addressesOf(channels []contract.Channel) []string {

@@ -57,6 +57,14 @@ func (s Security) usesTLS() bool {
 	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != "" || s.TrustStore.given() || s.KeyStore.given()
 }
 
+// TLSConfig reads the certificates and keys. It gives nil if the settings do not ask for TLS.
+func (s Security) TLSConfig() (*tls.Config, error) {
+	if !s.usesTLS() {
+		return nil, nil
+	}
+	return s.tlsConfig()
+}
+
 func mechanisms() []string {
 	return []string{sarama.SASLTypePlaintext, sarama.SASLTypeSCRAMSHA256, sarama.SASLTypeSCRAMSHA512, sarama.SASLTypeOAuth}
 }
@@ -70,11 +78,9 @@ type credentials struct {
 
 func (s Security) load() (*credentials, error) {
 	c := &credentials{Security: s}
-	if s.usesTLS() {
-		var err error
-		if c.tls, err = s.tlsConfig(); err != nil {
-			return nil, err
-		}
+	var err error
+	if c.tls, err = s.TLSConfig(); err != nil {
+		return nil, err
 	}
 	c.Mechanism = strings.ToUpper(s.Mechanism)
 	if c.Mechanism == "" && (s.Token != "" || s.OAuthEndpoint != "") {

@@ -1,0 +1,29 @@
+package brokers
+
+import "example.com/contract-test/scenarios/contract"
+
+// RetryChannels gives the channel of each of an operation's retry addresses.
+func RetryChannels(operation *contract.Operation) []contract.Channel {
+	retry := operation.Retry
+	if retry == nil || retry.Address(1) == "" {
+		return nil
+	}
+	channels := make([]contract.Channel, max(1, len(retry.Addresses)))
+	for k := range channels {
+		channels[k] = retry.Channel
+		channels[k].Address = retry.Address(k + 1)
+	}
+	return channels
+}
+
+// Outputs gives the channels of an operation's retry, dead-letter and reply routes.
+func Outputs(operation *contract.Operation) []contract.Channel {
+	channels := RetryChannels(operation)
+	if operation.DeadLetter != nil {
+		channels = append(channels, operation.DeadLetter.Channel)
+	}
+	if operation.Reply != nil && operation.Reply.Channel.Address != "" {
+		channels = append(channels, operation.Reply.Channel)
+	}
+	return channels
+}
