@@ -1,0 +1,211 @@
+//go:build brokers
+
+package amqp_test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/brokers/amqp"
+	"example.com/contract-test/brokers/brokertest"
+	"example.com/contract-test/scenarios/contract"
+)
+
+var address = os.Getenv("RABBITMQ_BROKER")
+
+func TestAMQP(t *testing.T) {
+	if address == "" {
+		t.Fatal("RABBITMQ_BROKER is not set; run under fixtures/servers/with-servers.sh rabbitmq")
+	}
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "amqp")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func guestAt(address string) amqp.Config {
+	return amqp.Config{Address: address, VirtualHost: "/", Username: "guest", Password: "guest"}
+}
+
+func dial() (*amqp091.Connection, *amqp091.Channel) {
+	connection := must(amqp091.Dial("amqp://" + address))
+	DeferCleanup(func() { _ = connection.Close() })
+	return connection, must(connection.Channel())
+}
+
+type consumer struct {
+	connection *amqp091.Connection
+	deliveries <-chan amqp091.Delivery
+	last       amqp091.Delivery
+}
+
+func (c *consumer) Next(ctx context.Context) ([]byte, error) {
+	select {
+	case c.last = <-c.deliveries:
+		return c.last.Body, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *consumer) Acknowledge(context.Context) error { return c.last.Ack(false) }
+
+func (c *consumer) Close() { _ = c.connection.Close() }
+
+func consume(_ context.Context, channel contract.Channel, _ string) brokertest.Consumer {
+	connection, line := dial()
+	return &consumer{connection: connection, deliveries: must(line.Consume(amqp.TargetOf(channel).Queue, "", false, false, false, false, nil))}
+}
+
+func behindExchange(name string) contract.Channel {
+	return contract.Channel{Address: name, AMQP: &contract.AMQPBinding{Exchange: name + "-exchange", ExchangeType: "topic", Queue: name + "-queue"}}
+}
+
+var _ = Describe("as any broker", func() {
+	connect := func(ctx context.Context, route func(string) string) (brokers.Broker, error) {
+		return amqp.Connect(ctx, guestAt(route(address)))
+	}
+	Describe("with plain queues", func() {
+		brokertest.Conform(brokertest.Subject{Connect: connect, Consume: consume, UniqueHeaders: true})
+	})
+	Describe("with exchanges", func() {
+		brokertest.Conform(brokertest.Subject{Connect: connect, Consume: consume, UniqueHeaders: true, Channel: behindExchange, Forgetful: true})
+	})
+})
+
+var _ = Describe("as RabbitMQ", func() {
+	var (
+		broker *amqp.Broker
+		line   *amqp091.Channel
+		name   string
+	)
+	BeforeEach(func(ctx context.Context) {
+		broker, name = must(amqp.Connect(ctx, guestAt(address))), brokertest.UniqueName()
+		DeferCleanup(broker.Close)
+		_, line = dial()
+	})
+	publish := func(ctx context.Context, channel contract.Channel, headers ...brokers.Header) error {
+		_, err := broker.Publish(ctx, channel, brokers.Message{Payload: []byte("x"), Headers: headers}, brokers.AnyPartition)
+		return err
+	}
+	unwatched := func(ctx context.Context, dead contract.Channel) string {
+		return must(broker.Survey(ctx, &contract.Operation{DeadLetter: &contract.DeadLetter{Route: contract.Route{Channel: dead}}})).Unwatched[dead.Address]
+	}
+	take := func(queue string) amqp091.Delivery {
+		delivery, found, err := line.Get(queue, true)
+		Expect(found, err).To(BeTrue())
+		return delivery
+	}
+
+	It("reports a message that no queue takes, or that a full one rejects", func(ctx context.Context) {
+		Expect(publish(ctx, contract.Channel{Address: name, AMQP: &contract.AMQPBinding{Exchange: "amq.direct"}})).
+			To(SatisfyAll(MatchError(brokers.ErrNoChannel), MatchError(ContainSubstring("no queue is bound"))))
+		must(line.QueueDeclare(name, false, false, true, false, amqp091.Table{"x-max-length": 0, "x-overflow": "reject-publish"}))
+		Expect(publish(ctx, contract.Channel{Address: name})).To(MatchError(brokers.ErrRefused))
+	})
+
+	It("leaves alone a queue that the service reads, and one that holds the messages of others", func(ctx context.Context) {
+		for reason, channel := range map[string]contract.Channel{"service's messages": {Address: name + "-1", Consumed: true}, "delivery limit": {Address: name + "-2"}} {
+			must(line.QueueDeclare(channel.Address, true, false, false, false, amqp091.Table{"x-queue-type": "quorum", "x-delivery-limit": 1}))
+			Expect(publish(ctx, channel)).To(Succeed())
+			Expect(brokertest.Observe(ctx, broker, channel).Records(ctx)).To(BeEmpty())
+			Expect(unwatched(ctx, channel)).To(ContainSubstring(reason))
+			Expect(take(channel.Address).Redelivered).To(BeFalse())
+		}
+	})
+
+	It("makes way for a consumer that comes later, and says so", func(ctx context.Context) {
+		channel := contract.Channel{Address: name}
+		Expect(broker.Create(ctx, []contract.Channel{channel})).To(Succeed())
+		observer := brokertest.Observe(ctx, broker, channel)
+		Expect(unwatched(ctx, channel)).To(BeEmpty())
+		consume(ctx, channel, "")
+		Expect(observer.Records(ctx)).Error().To(MatchError(ContainSubstring("has a consumer")))
+	})
+
+	It("leaves no binding behind", func(ctx context.Context) {
+		channel := contract.Channel{Address: name, AMQP: &contract.AMQPBinding{Exchange: "amq.direct"}}
+		observer := brokertest.Observe(ctx, broker, channel)
+		Expect(publish(ctx, channel)).To(Succeed())
+		Expect(observer.Close()).To(Succeed())
+		Expect(publish(ctx, channel)).To(MatchError(brokers.ErrNoChannel))
+	})
+
+	It("does not let its own binding pass for the dead-letter queue's", func(ctx context.Context) {
+		channel := behindExchange(name)
+		Expect(broker.Create(ctx, []contract.Channel{channel})).To(Succeed())
+		observer := brokertest.Observe(ctx, broker, channel)
+		Expect(unwatched(ctx, channel)).To(BeEmpty())
+		Expect(publish(ctx, channel)).To(Succeed())
+		Expect(observer.Records(ctx)).To(HaveLen(1))
+		take(channel.AMQP.Queue)
+		Expect(line.QueueUnbind(channel.AMQP.Queue, name, channel.AMQP.Exchange, nil)).To(Succeed())
+		Expect(publish(ctx, channel)).To(Succeed())
+		Expect(observer.Records(ctx)).To(HaveLen(1))
+	})
+
+	It("takes a header for the property of its name, both ways", func(ctx context.Context) {
+		channel, header := behindExchange(name), brokers.Header{Name: "correlation_id", Value: []byte("c-1")}
+		Expect(broker.Create(ctx, []contract.Channel{channel})).To(Succeed())
+		Expect(publish(ctx, channel, header)).To(Succeed())
+		Expect(take(channel.AMQP.Queue).CorrelationId).To(Equal("c-1"))
+		observer := brokertest.Observe(ctx, broker, channel)
+		Expect(line.Publish(channel.AMQP.Exchange, name, false, false, amqp091.Publishing{CorrelationId: "c-1", Headers: amqp091.Table{"attempt": 2}})).To(Succeed())
+		Eventually(observer.SoFar, "1m").Should(HaveExactElements(HaveField("Headers", ConsistOf(header, brokers.Header{Name: "attempt", Value: []byte("2")}))))
+	})
+
+	It("names a wrong password and a wrong virtual host", func(ctx context.Context) {
+		config := guestAt(address)
+		config.VirtualHost = name
+		Expect(amqp.Connect(ctx, config)).Error().To(MatchError(ContainSubstring("no virtual host")))
+		config.Password = "not-the-password"
+		Expect(amqp.Connect(ctx, config)).Error().To(MatchError(SatisfyAll(ContainSubstring("refused the user name or password"), Not(ContainSubstring(config.Password)))))
+	})
+
+	It("connects over TLS only to a broker that it trusts", func(ctx context.Context) {
+		issuer := httptest.NewTLSServer(nil)
+		issuer.Close()
+		listener := must(tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: issuer.TLS.Certificates}))
+		DeferCleanup(listener.Close)
+		go terminateTLS(listener)
+		config := guestAt(listener.Addr().String())
+		Expect(amqp.Connect(ctx, config)).Error().To(MatchError(ContainSubstring("amqps://")))
+		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		Expect(amqp.Connect(ctx, config)).Error().To(MatchError(ContainSubstring("--tls-ca")))
+		config.TLS.RootCAs.AddCert(issuer.Certificate())
+		secure := must(amqp.Connect(ctx, config))
+		DeferCleanup(secure.Close)
+		Expect(secure.Create(ctx, []contract.Channel{{Address: name}})).To(Succeed())
+	})
+})
+
+func terminateTLS(listener net.Listener) {
+	for {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		if far, err := net.Dial("tcp", address); err == nil {
+			go func() { _, _ = io.Copy(near, far) }()
+			go func() {
+				_, _ = io.Copy(far, near)
+				_, _ = near.Close(), far.Close()
+			}()
+		}
+	}
+}

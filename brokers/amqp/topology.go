@@ -1,0 +1,139 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Target is where a channel's messages go. Exchange is "" for the default one, and Queue is "" if
+// the document does not name it.
+type Target struct{ Exchange, Key, Queue string }
+
+// TargetOf reads a channel's binding. An address may end in @EXCHANGE, to tell apart channels that
+// have one routing key.
+func TargetOf(channel contract.Channel) Target {
+	binding := cmp.Or(channel.AMQP, &contract.AMQPBinding{})
+	if binding.IsQueue || binding.Exchange == "" || binding.Exchange == "amq.default" {
+		queue := cmp.Or(binding.Queue, channel.Address)
+		return Target{Key: queue, Queue: queue}
+	}
+	return Target{Exchange: binding.Exchange, Key: strings.TrimSuffix(channel.Address, "@"+binding.Exchange), Queue: binding.Queue}
+}
+
+func (b *Broker) inspect(ctx context.Context, name string) (amqp091.Queue, bool, error) {
+	var queue amqp091.Queue
+	err := b.call(ctx, func(l *line) (err error) {
+		queue, err = l.QueueDeclarePassive(name, false, false, false, false, nil)
+		return err
+	})
+	switch {
+	case hasCode(err, amqp091.NotFound):
+		return amqp091.Queue{}, false, nil
+	case hasCode(err, amqp091.ResourceLocked):
+		// It is exclusive to another connection, which has it in order to consume it.
+		return amqp091.Queue{Name: name, Consumers: 1}, true, nil
+	case err != nil:
+		return amqp091.Queue{}, false, err
+	}
+	return queue, true, nil
+}
+
+func (b *Broker) hasExchange(ctx context.Context, name string) (bool, error) {
+	err := b.call(ctx, func(l *line) error {
+		return l.ExchangeDeclarePassive(name, amqp091.ExchangeTopic, false, false, false, false, nil)
+	})
+	if hasCode(err, amqp091.NotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Create implements brokers.Broker. It binds only a queue that it has made itself.
+func (b *Broker) Create(ctx context.Context, channels []contract.Channel) error {
+	for _, channel := range channels {
+		if err := b.create(ctx, channel); err != nil {
+			return fmt.Errorf("creating %s: %w", channel.Address, err)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) create(ctx context.Context, channel contract.Channel) error {
+	target := TargetOf(channel)
+	if target.Exchange != "" {
+		exists, err := b.hasExchange(ctx, target.Exchange)
+		if err == nil && !exists {
+			kind := cmp.Or(strings.TrimPrefix(channel.AMQP.ExchangeType, "default"), amqp091.ExchangeDirect)
+			err = b.call(ctx, func(l *line) error { return l.ExchangeDeclare(target.Exchange, kind, true, false, false, false, nil) })
+		}
+		if err != nil || target.Queue == "" {
+			return err
+		}
+	}
+	if _, exists, err := b.inspect(ctx, target.Queue); exists || err != nil {
+		return err
+	}
+	return b.call(ctx, func(l *line) error {
+		if _, err := l.QueueDeclare(target.Queue, true, false, false, false, nil); err != nil || target.Exchange == "" {
+			return err
+		}
+		return l.QueueBind(target.Queue, target.Key, target.Exchange, false, nil)
+	})
+}
+
+// Readers implements brokers.Broker. The consumers of a queue are one group.
+func (b *Broker) Readers(ctx context.Context, channels []contract.Channel) (brokers.Readers, error) {
+	readers := brokers.Readers{}
+	for _, channel := range channels {
+		var queue amqp091.Queue
+		var exists bool
+		var err error
+		if target := TargetOf(channel); target.Queue == "" {
+			exists, err = b.hasExchange(ctx, target.Exchange)
+		} else {
+			queue, exists, err = b.inspect(ctx, target.Queue)
+			queue.Name = target.Queue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if groups := b.groupsOf(queue); exists {
+			readers[channel.Address] = groups
+		}
+	}
+	return readers, nil
+}
+
+// groupsOf numbers the consumers, since AMQP only counts them. Those that follow a vacancy are new,
+// and those of two queues are taken to be the same, as they may be.
+func (b *Broker) groupsOf(queue amqp091.Queue) []brokers.Group {
+	for _, w := range b.allWatches() {
+		for _, t := range w.taps {
+			if t.target.Exchange == "" && t.target.Queue == queue.Name && t.consuming.Load() {
+				queue.Consumers--
+			}
+		}
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if queue.Consumers <= 0 {
+		if b.held[queue.Name] {
+			b.vacancies[queue.Name]++
+		}
+		delete(b.held, queue.Name)
+		return nil
+	}
+	b.held[queue.Name] = true
+	group := brokers.Group{Name: queue.Name, Settled: true}
+	for i := range queue.Consumers {
+		group.Members = append(group.Members, fmt.Sprintf("consumer %d.%04d", b.vacancies[queue.Name], i+1))
+	}
+	return []brokers.Group{group}
+}
