@@ -15,6 +15,8 @@ import (
 
 const (
 	readinessPoll = 25 * time.Millisecond
+	// scoutingPoll is for a broker that shows no readers, and may charge for each request.
+	scoutingPoll = 100 * time.Millisecond
 	// retryGroupGrace is above Kafka's 3 s delay for a new group. The retry channel may have no group at all.
 	retryGroupGrace = 3500 * time.Millisecond
 	// positionGrace lets a consumer that has just got its partitions find its place in them.
@@ -101,7 +103,7 @@ func (r *run) awaitConsumers(ctx context.Context, others map[string]bool) ([]*op
 		scoutAfter = scoutLaunchedAfter
 	}
 	scoutAfter = min(scoutAfter, r.ReadyTimeout/2)
-	for first := true; ; first = false {
+	for {
 		readers, err := r.lookAtReaders(ctx)
 		if err != nil {
 			return nil, err
@@ -112,7 +114,7 @@ func (r *run) awaitConsumers(ctx context.Context, others map[string]bool) ([]*op
 		var waiting []*operation
 		for _, o := range r.operations {
 			o.drain()
-			if o.grouped = o.heldIn(readers, others); !o.grouped && !o.answered() {
+			if o.grouped = o.heldIn(readers, others); !o.grouped && !o.answered() && o.history.Abort == nil {
 				o.fresh, waiting = true, append(waiting, o)
 			}
 		}
@@ -123,17 +125,31 @@ func (r *run) awaitConsumers(ctx context.Context, others map[string]bool) ([]*op
 		if due {
 			scoutAfter *= 2
 		}
+		pause := scoutingPoll
 		for _, o := range waiting {
-			if len(o.groupsIn(readers)) == 0 && (due || first && !o.abilities().SeesReaders) {
-				if err := o.sendAll(ctx, history.Scouting, o.scouts(due)); err != nil {
+			groups, exists := readers[o.plan.Input.Channel.Address]
+			if o.abilities().SeesReaders {
+				pause = readinessPoll
+			}
+			// A queue keeps the first scouts until the service comes, so they go as soon as it exists.
+			if len(groups) == 0 && (due || exists && len(o.flights) == 0 && !o.abilities().SeesReaders) {
+				if err := o.scout(ctx, due); err != nil {
 					return nil, err
 				}
 			}
 		}
-		if err := sleep(ctx, readinessPoll, nil); err != nil {
+		if err := sleep(ctx, pause, nil); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// scout sends scouts, unless what they cause could not be seen.
+func (o *operation) scout(ctx context.Context, all bool) error {
+	if err := o.survey(ctx); err != nil || o.history.Abort != nil {
+		return err
+	}
+	return o.sendAll(ctx, history.Scouting, o.scouts(all))
 }
 
 // scouts are the harmless probes that may give output: at first only those that should do so at once.
@@ -182,7 +198,8 @@ func (r *run) awaitRetryConsumers(ctx context.Context) error {
 		for _, o := range r.operations {
 			for _, channel := range o.retryChannels {
 				joining = joining || slices.ContainsFunc(readers[channel.Address], unsettled)
-				absent = absent || o.grouped && len(readers[channel.Address]) == 0 && o.plan.Retry.Shapes[0] != contract.InProcess
+				// Only where consumers keep offsets can one that comes late miss a message.
+				absent = absent || o.grouped && o.abilities().SeesOffsets && len(readers[channel.Address]) == 0 && o.plan.Retry.Shapes[0] != contract.InProcess
 			}
 		}
 		waited := time.Since(began)

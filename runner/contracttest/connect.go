@@ -3,103 +3,148 @@ package contracttest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
+	"maps"
 	"slices"
 	"strings"
 
 	"example.com/contract-test/brokers"
-	"example.com/contract-test/brokers/embedded"
+	"example.com/contract-test/brokers/amqp"
 	"example.com/contract-test/brokers/kafka"
+	"example.com/contract-test/brokers/routing"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/service"
 	"example.com/contract-test/scenarios/contract"
 )
 
-// connection is the broker of a run, and what a launched service is told of it.
+// connection is the brokers of a run as one, and what a launched service is told of them.
 type connection struct {
 	broker    brokers.Broker
 	name      string
 	exclusive bool
 	settings  service.Settings
 	secrets   []string
-	close     func()
+	closers   []func() error
+}
+
+func (c *connection) close() {
+	for _, end := range slices.Backward(c.closers) {
+		_ = end()
+	}
+}
+
+// link is one open broker, and how a service finds it.
+type link struct {
+	broker  brokers.Broker
+	address string
+	env     map[string]string
 }
 
 func (s *Suite) connect(ctx context.Context) (*connection, *history.Abort) {
-	config, err := s.kafkaConfig()
-	if err != nil {
-		return nil, &history.Abort{Reason: history.Unusable, Detail: err.Error()}
-	}
-	c := &connection{secrets: config.Security.Secrets(), name: strings.Join(config.Bootstrap, ",")}
-	stopServer := func() error { return nil }
-	if c.exclusive = len(config.Bootstrap) == 0; c.exclusive {
-		server, err := embedded.Start(embedded.Options{})
-		if err != nil {
-			return nil, &history.Abort{Reason: history.SetupFailed, Detail: err.Error()}
+	var file kafka.Config
+	var err error
+	if s.options.ClientProperties != "" {
+		if file, err = kafka.ReadProperties(s.options.ClientProperties); err != nil {
+			return nil, unusable(err)
 		}
-		config, c.name, stopServer = kafka.Config{Bootstrap: []string{server.Address()}}, "the embedded broker", server.Close
 	}
-	broker, err := kafka.Connect(ctx, config)
+	m, err := s.mapBrokers(file.Bootstrap)
 	if err != nil {
-		_ = stopServer()
-		return nil, &history.Abort{Reason: history.BrokerUnreachable, Detail: redactor(c.secrets)(err.Error())}
+		return nil, unusable(err)
 	}
-	address := strings.Join(config.Bootstrap, ",")
-	c.broker, c.close = broker, func() { _, _ = broker.Close(), stopServer() }
-	c.settings = service.Settings{Env: map[string]string{"KAFKA_BOOTSTRAP_SERVERS": address}, Placeholders: map[string]string{"broker": address}}
-	return c, nil
+	homes, err := m.place(s.Plan)
+	if err != nil {
+		return nil, unusable(err)
+	}
+	o := opener{suite: s, brokers: m, homes: homes, kafkaSecurity: overlaid(file.Security, s.options.Security), connection: &connection{}}
+	o.secrets = o.kafkaSecurity.Secrets()
+	if abort := o.openAll(ctx); abort != nil {
+		o.close()
+		abort.Detail = redactor(o.secrets)(abort.Detail)
+		return nil, abort
+	}
+	return o.connection, nil
 }
 
-// kafkaConfig has no bootstrap address if the embedded broker is to be used.
-func (s *Suite) kafkaConfig() (config kafka.Config, err error) {
-	options := s.options
-	if options.ClientProperties != "" {
-		if config, err = kafka.ReadProperties(options.ClientProperties); err != nil {
-			return config, err
-		}
-	}
-	config.Security = overlaid(config.Security, options.Security)
-	addresses := options.Brokers
-	if options.Server != "" {
-		server, err := s.server()
-		if err != nil {
-			return config, err
-		}
-		addresses, config.Security.TLS = []string{server.Host}, config.Security.TLS || server.Protocol == "kafka-secure"
-	}
-	if len(addresses) > 0 {
-		config.Bootstrap = strings.Split(strings.Join(addresses, ","), ",")
-	}
-	for i, address := range config.Bootstrap {
-		config.Bootstrap[i] = strings.TrimSpace(address)
-		if _, _, err := net.SplitHostPort(config.Bootstrap[i]); err != nil || strings.ContainsAny(address, "@/") {
-			return config, errors.New("--broker takes host:port, such as localhost:9092")
-		}
-	}
-	if len(config.Bootstrap) == 0 && !options.launches() {
-		return config, errors.New("there is nothing to test: give --broker for a running service, or put the service's command after --")
-	}
-	return config, nil
+func unusable(err error) *history.Abort {
+	return &history.Abort{Reason: history.Unusable, Detail: err.Error()}
 }
 
-func (s *Suite) server() (contract.Server, error) {
-	if len(s.options.Brokers) > 0 {
-		return contract.Server{}, errors.New("--server and --broker both name a broker; give one")
+// opener fills a connection.
+type opener struct {
+	*connection
+	suite         *Suite
+	brokers       *brokerMap
+	homes         map[string]*endpoint
+	kafkaSecurity Security
+}
+
+func (o *opener) openAll(ctx context.Context) *history.Abort {
+	endpoints := slices.Clone(o.brokers.given)
+	if slices.Contains(slices.Collect(maps.Values(o.homes)), o.brokers.embedded) {
+		endpoints = append(endpoints, o.brokers.embedded)
 	}
+	o.exclusive = len(o.brokers.given) == 0
+	links := map[*endpoint]link{}
 	var names []string
-	for _, server := range s.contract.Servers {
-		names = append(names, server.Name)
+	for _, e := range endpoints {
+		opened, abort := o.open(ctx, e)
+		if abort != nil {
+			return abort
+		}
+		links[e], names, o.closers = opened, append(names, e.String()), append(o.closers, opened.broker.Close)
 	}
-	index := slices.Index(names, s.options.Server)
-	if len(names) == 0 {
-		return contract.Server{}, errors.New("the document has no servers; give the broker with --broker")
+	// One Kafka cluster needs no routing, and also has the topics that the document does not name.
+	o.broker, o.name = links[endpoints[0]].broker, strings.Join(names, " and ")
+	if len(endpoints) > 1 || endpoints[0].kind != kafkaKind {
+		o.broker = o.router(links)
 	}
-	if index < 0 {
-		return contract.Server{}, fmt.Errorf("the document has no server %q; its servers are %q", s.options.Server, names)
+	o.tellService(endpoints, links)
+	return o.refuseUnseenReaders(links)
+}
+
+func (o *opener) router(links map[*endpoint]link) *routing.Broker {
+	router := &routing.Broker{Homes: map[string]brokers.Broker{}, Inputs: map[string]bool{}}
+	for address, home := range o.homes {
+		router.Homes[address] = links[home].broker
 	}
-	return s.contract.Servers[index], nil
+	for _, operation := range o.suite.contract.Operations {
+		for _, channel := range append(brokers.RetryChannels(operation), operation.Input.Channel) {
+			router.Inputs[channel.Address] = true
+		}
+	}
+	return router
+}
+
+// tellService lets the first input's broker, and after it the first of each kind, have the plain names.
+func (o *opener) tellService(endpoints []*endpoint, links map[*endpoint]link) {
+	o.settings = service.Settings{Env: map[string]string{}, Placeholders: map[string]string{}}
+	input := o.homes[o.suite.Plan.Operations[0].Input.Channel.Address]
+	for _, e := range slices.Backward(append([]*endpoint{input}, endpoints...)) {
+		maps.Copy(o.settings.Env, links[e].env)
+	}
+	o.settings.Placeholders["broker"] = links[input].address
+	for _, server := range o.brokers.servers {
+		home, _ := o.brokers.homeOf(contract.Channel{Servers: []string{server.Name}})
+		if opened, found := links[home]; found {
+			o.settings.Placeholders["broker:"+server.Name] = opened.address
+		}
+	}
+}
+
+// refuseUnseenReaders keeps probes from an exchange that other services may be bound to.
+func (o *opener) refuseUnseenReaders(links map[*endpoint]link) *history.Abort {
+	for _, operation := range o.suite.Plan.Operations {
+		input := operation.Input.Channel
+		home, exchange := o.homes[input.Address], amqp.TargetOf(input).Exchange
+		if home.kind == rabbitKind && exchange != "" && !links[home].broker.Abilities().Local && !o.suite.options.AllowShared {
+			return &history.Abort{
+				Reason: history.SharedInput, Detail: fmt.Sprintf("the broker is not on this machine, and does not tell who else is bound to exchange %s; nothing was published", exchange),
+				Remedy: "pass --allow-shared if no other service would get the probes, or give the input channel the amqp binding {is: queue, queue: {name: NAME}} in an overlay",
+			}
+		}
+	}
+	return nil
 }
 
 // overlaid gives the settings of a file with those that were given directly on top.

@@ -41,6 +41,9 @@ func (r *reading) moveDelay(gap, d time.Duration) time.Duration {
 		return 0
 	case next > 0 && r.policy.window(d+next).holds(gap):
 		return next
+	case d == 0:
+		// The last attempt itself was seen, so a shorter wait after it can hide no wrong delay.
+		return min(gap, own)
 	}
 	return own
 }

@@ -1,0 +1,197 @@
+// Package routing makes several brokers look like one, so that an operation can span them.
+package routing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Broker hands each call to the broker that the address is on. An address that is on none is never
+// watched or created.
+type Broker struct {
+	// Homes holds the broker of each address.
+	Homes map[string]brokers.Broker
+	// Inputs marks the addresses that the service reads, also in operations that are not under test.
+	Inputs map[string]bool
+}
+
+var (
+	_ brokers.Broker   = (*Broker)(nil)
+	_ brokers.Surveyor = (*Broker)(nil)
+)
+
+// split sorts items by their broker.
+func split[T any](b *Broker, items []T, address func(T) string) map[brokers.Broker][]T {
+	parts := map[brokers.Broker][]T{}
+	for _, item := range items {
+		if home := b.Homes[address(item)]; home != nil {
+			parts[home] = append(parts[home], item)
+		}
+	}
+	return parts
+}
+
+func addressOf(channel contract.Channel) string { return channel.Address }
+
+func (b *Broker) all() map[brokers.Broker][]string {
+	return split(b, slices.Collect(maps.Keys(b.Homes)), func(address string) string { return address })
+}
+
+// Abilities gives those that all of the brokers have.
+func (b *Broker) Abilities() brokers.Abilities {
+	common := brokers.Abilities{Local: true, SeesReaders: true, SeesOffsets: true, Keys: true, Tombstones: true}
+	for home := range b.all() {
+		own := home.Abilities()
+		common = brokers.Abilities{
+			Local: common.Local && own.Local, SeesReaders: common.SeesReaders && own.SeesReaders, SeesOffsets: common.SeesOffsets && own.SeesOffsets,
+			Keys: common.Keys && own.Keys, Tombstones: common.Tombstones && own.Tombstones, TextOnly: common.TextOnly || own.TextOnly,
+		}
+	}
+	return common
+}
+
+// AbilitiesAt implements brokers.Surveyor.
+func (b *Broker) AbilitiesAt(channel contract.Channel) brokers.Abilities {
+	switch home := b.Homes[channel.Address].(type) {
+	case nil:
+		return brokers.Abilities{}
+	case brokers.Surveyor:
+		return home.AbilitiesAt(channel)
+	default:
+		return home.Abilities()
+	}
+}
+
+// Survey implements brokers.Surveyor. Only the input's own broker is shown the input.
+func (b *Broker) Survey(ctx context.Context, operation *contract.Operation) (whole brokers.Sight, _ error) {
+	unwatched := map[string]string{}
+	for home := range split(b, append(brokers.Outputs(operation), operation.Input.Channel), addressOf) {
+		surveyor, surveys := home.(brokers.Surveyor)
+		if !surveys {
+			continue
+		}
+		shown, hasInput := *operation, home == b.Homes[operation.Input.Channel.Address]
+		if !hasInput {
+			shown.Input = contract.Route{}
+		}
+		sight, err := surveyor.Survey(ctx, &shown)
+		if err != nil {
+			return whole, err
+		}
+		if maps.Copy(unwatched, sight.Unwatched); hasInput {
+			whole = sight
+		}
+	}
+	if whole.Unwatched = nil; len(unwatched) > 0 {
+		whole.Unwatched = unwatched
+	}
+	return whole, nil
+}
+
+// Create implements brokers.Broker.
+func (b *Broker) Create(ctx context.Context, channels []contract.Channel) error {
+	for home, part := range split(b, channels, addressOf) {
+		if err := home.Create(ctx, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Publish implements brokers.Broker.
+func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message brokers.Message, partition int32) (brokers.Place, error) {
+	home := b.Homes[channel.Address]
+	if home == nil {
+		return brokers.Place{}, fmt.Errorf("%w: %s is on none of the brokers", brokers.ErrNoChannel, channel.Address)
+	}
+	return home.Publish(ctx, channel, message, partition)
+}
+
+// Readers implements brokers.Broker.
+func (b *Broker) Readers(ctx context.Context, channels []contract.Channel) (brokers.Readers, error) {
+	whole := brokers.Readers{}
+	for home, part := range split(b, channels, addressOf) {
+		readers, err := home.Readers(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(whole, readers)
+	}
+	return whole, nil
+}
+
+// Consumed implements brokers.Broker.
+func (b *Broker) Consumed(ctx context.Context, places []brokers.Place) ([]bool, error) {
+	consumed := map[brokers.Place]bool{}
+	for home, part := range split(b, places, func(place brokers.Place) string { return place.Address }) {
+		answers, err := home.Consumed(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		for i, place := range part {
+			consumed[place] = answers[i]
+		}
+	}
+	answers := make([]bool, len(places))
+	for i, place := range places {
+		answers[i] = consumed[place]
+	}
+	return answers, nil
+}
+
+// Close closes every broker.
+func (b *Broker) Close() error {
+	var errs []error
+	for home := range b.all() {
+		errs = append(errs, home.Close())
+	}
+	return errors.Join(errs...)
+}
+
+type watch struct {
+	broker *Broker
+	parts  map[brokers.Broker]brokers.Watch
+}
+
+// Watch implements brokers.Broker.
+func (b *Broker) Watch(ctx context.Context, channels []contract.Channel, receive brokers.Receiver) (brokers.Watch, error) {
+	w := &watch{broker: b, parts: map[brokers.Broker]brokers.Watch{}}
+	for home, part := range split(b, channels, addressOf) {
+		for i := range part {
+			part[i].Consumed = part[i].Consumed || b.Inputs[part[i].Address]
+		}
+		started, err := home.Watch(ctx, part, receive)
+		if err != nil {
+			_ = w.Close()
+			return nil, err
+		}
+		w.parts[home] = started
+	}
+	return w, nil
+}
+
+func (w *watch) ReadToEnd(ctx context.Context, addresses []string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for home, part := range split(w.broker, addresses, func(address string) string { return address }) {
+		if watching := w.parts[home]; watching != nil {
+			group.Go(func() error { return watching.ReadToEnd(ctx, part) })
+		}
+	}
+	return group.Wait()
+}
+
+func (w *watch) Close() error {
+	var errs []error
+	for _, part := range w.parts {
+		errs = append(errs, part.Close())
+	}
+	return errors.Join(errs...)
+}

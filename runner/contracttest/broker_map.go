@@ -1,0 +1,208 @@
+package contracttest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/brokers/amqp"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// brokerMap says which broker stands for each of the document's servers.
+type brokerMap struct {
+	servers []contract.Server
+	// given holds every endpoint, in the order of the flags.
+	given []*endpoint
+	// named holds those given for one server, and defaults those for every server of their kind.
+	named    map[string]*endpoint
+	defaults map[brokerKind]*endpoint
+	// embedded is nil unless the service is ours to launch.
+	embedded *endpoint
+}
+
+// mapBrokers reads --broker and --server. Bootstrap is Kafka's address in the client properties.
+func (s *Suite) mapBrokers(bootstrap []string) (*brokerMap, error) {
+	m := &brokerMap{servers: s.contract.Servers, named: map[string]*endpoint{}, defaults: map[brokerKind]*endpoint{}}
+	for _, value := range s.options.Brokers {
+		if err := m.add(splitName(value)); err != nil {
+			return nil, err
+		}
+	}
+	if s.options.Server != "" {
+		if err := m.addServer(s.options.Server); err != nil {
+			return nil, err
+		}
+	}
+	if len(bootstrap) > 0 && !m.has(kafkaKind) {
+		if err := m.add("", strings.Join(bootstrap, ",")); err != nil {
+			return nil, err
+		}
+	}
+	if s.options.launches() {
+		m.embedded = &endpoint{kind: kafkaKind}
+	} else if len(m.given) == 0 {
+		return nil, errors.New("there is nothing to test: give --broker for a running service, or put the service's command after --")
+	}
+	return m, nil
+}
+
+func (m *brokerMap) has(kind brokerKind) bool {
+	return slices.ContainsFunc(m.given, func(e *endpoint) bool { return e.kind == kind })
+}
+
+func (m *brokerMap) add(name, address string) error {
+	e, err := parseEndpoint(address)
+	if err != nil {
+		return err
+	}
+	switch earlier := m.defaults[e.kind]; {
+	case name != "" && m.named[name] != nil:
+		return fmt.Errorf("server %q is given two brokers; give one", name)
+	case name != "":
+		if _, err := m.server(name); err != nil {
+			return err
+		}
+		m.named[name] = e
+	case earlier == nil:
+		m.defaults[e.kind] = e
+	case e.kind == kafkaKind:
+		earlier.hosts, earlier.secure = append(earlier.hosts, e.hosts...), earlier.secure || e.secure
+		return nil
+	default:
+		return fmt.Errorf("--broker names two %s brokers; say which server each stands for, with --broker NAME=URL", e.kind)
+	}
+	m.given = append(m.given, e)
+	return nil
+}
+
+// addServer takes the address from the document.
+func (m *brokerMap) addServer(name string) error {
+	if len(m.defaults) > 0 || m.named[name] != nil {
+		return errors.New("--server and --broker both name a broker; give one, and map other servers with --broker NAME=URL")
+	}
+	server, err := m.server(name)
+	if err != nil {
+		return err
+	}
+	kind, address := kindOf(server.Protocol), server.Host
+	switch {
+	case kind == "":
+		return fmt.Errorf("server %q speaks %q; the protocols that can be tested are kafka, amqp and sqs", name, server.Protocol)
+	case strings.Contains(address, "{"):
+		return fmt.Errorf("the host of server %q is %s; give its variables with --param NAME=VALUE", name, address)
+	}
+	if !strings.Contains(address, "://") {
+		address = server.Protocol + "://" + address
+	}
+	if kind != kafkaKind {
+		address += server.Path
+	}
+	if e, err := parseEndpoint(address); err != nil || e.kind != kind || server.Host == "" {
+		return fmt.Errorf("server %q has the host %q, which is no address of %s; give one with --broker", name, server.Host, kind)
+	}
+	err = m.add("", address)
+	m.named[name] = m.defaults[kind]
+	return err
+}
+
+func (m *brokerMap) server(name string) (contract.Server, error) {
+	var names []string
+	for _, server := range m.servers {
+		if names = append(names, server.Name); server.Name == name {
+			return server, nil
+		}
+	}
+	if len(names) == 0 {
+		return contract.Server{}, errors.New("the document has no servers; give the broker with --broker, and no name")
+	}
+	return contract.Server{}, fmt.Errorf("the document has no server %q; its servers are %q", name, names)
+}
+
+// homeOf gives the broker that a channel is on.
+func (m *brokerMap) homeOf(channel contract.Channel) (*endpoint, error) {
+	servers := slices.DeleteFunc(slices.Clone(m.servers), func(server contract.Server) bool {
+		if len(channel.Servers) > 0 {
+			return !slices.Contains(channel.Servers, server.Name)
+		}
+		// A server that no adapter speaks to does not tell where a channel is that fails to name it.
+		return kindOf(server.Protocol) == "" && m.named[server.Name] == nil
+	})
+	for _, server := range servers {
+		if e := m.named[server.Name]; e != nil {
+			return e, nil
+		}
+	}
+	for _, server := range servers {
+		if e := m.defaults[kindOf(server.Protocol)]; e != nil {
+			return e, nil
+		}
+	}
+	onKafka := slices.ContainsFunc(servers, func(server contract.Server) bool { return kindOf(server.Protocol) == kafkaKind })
+	switch {
+	case m.embedded != nil && !m.has(kafkaKind) && (onKafka || len(servers)+len(m.given) == 0):
+		return m.embedded, nil
+	case len(servers) > 0:
+		return nil, fmt.Errorf("channel %s is on server %q (%s), for which no broker is given; add --broker %s=URL", channel.Address, servers[0].Name, servers[0].Protocol, servers[0].Name)
+	case len(m.given) > 1:
+		return nil, fmt.Errorf("channel %s could be on any of the brokers given; list its servers in the document or an overlay", channel.Address)
+	}
+	return m.given[0], nil
+}
+
+// place gives the broker of each address. Only those that the selected scenarios need must have one.
+func (m *brokerMap) place(plan *scenarios.Plan) (map[string]*endpoint, error) {
+	homes, first := map[string]*endpoint{}, map[string]contract.Channel{}
+	for _, operation := range plan.Operations {
+		for _, channel := range append([]contract.Channel{operation.Input.Channel}, brokers.Outputs(operation.Operation)...) {
+			home, err := m.homeOf(channel)
+			if err != nil && plan.Filtered && onlyRepliesOn(operation, channel) {
+				if note := fmt.Sprintf("replies were not observed: %v", err); !slices.Contains(operation.Notes, note) {
+					operation.Notes = append(operation.Notes, note)
+				}
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			if other, taken := first[channel.Address]; taken {
+				if err := clash(channel, other, home, homes[channel.Address]); err != nil {
+					return nil, err
+				}
+			}
+			homes[channel.Address], first[channel.Address] = home, channel
+		}
+	}
+	others := slices.Clone(plan.Channels)
+	for _, send := range plan.Sends {
+		others = append(others, send.Channel)
+	}
+	for _, channel := range others {
+		if home, err := m.homeOf(channel); err == nil && homes[channel.Address] == nil {
+			homes[channel.Address] = home
+		}
+	}
+	return homes, nil
+}
+
+// onlyRepliesOn reports whether the channel is the reply's, and no selected scenario can end in a reply.
+func onlyRepliesOn(operation *scenarios.Operation, channel contract.Channel) bool {
+	return operation.Reply != nil && operation.Reply.Channel.Address == channel.Address && channel.Address != operation.Input.Channel.Address &&
+		!slices.ContainsFunc(operation.Scenarios, func(s *scenarios.Scenario) bool {
+			return s.Borrows() || s.Expect != contract.Exhausted && s.Expect != contract.Rejected
+		})
+}
+
+// clash refuses two channels that have one address but are not one place, since records are known by address.
+func clash(a, b contract.Channel, homeOfA, homeOfB *endpoint) error {
+	switch {
+	case homeOfA != homeOfB:
+		return fmt.Errorf("channels %q and %q have the address %s on two brokers, which cannot be told apart in one run; rename one, or select one operation", b.Name, a.Name, a.Address)
+	case homeOfA.kind == rabbitKind && amqp.TargetOf(a).Exchange != amqp.TargetOf(b).Exchange:
+		return fmt.Errorf("channels %q and %q have the address %s on two exchanges; in an overlay, write each address as %[3]s@EXCHANGE", b.Name, a.Name, a.Address)
+	}
+	return nil
+}
