@@ -45,17 +45,17 @@ type chartRecord struct {
 	Payload         string
 }
 
-func chartOf(verdict judge.TrialVerdict, trial *history.Trial) chart {
+func chartOf(verdict judge.TrialVerdict, trial *history.Trial, decode decoding) chart {
 	c := chart{Account: trialAccount(verdict, trial)}
 	steps := withUnlisted(verdict.Timeline, trial)
 	axis := axisOf(steps)
 	c.Ticks = axis.labels()
 	if trial != nil {
 		c.Surplus = trial.Surplus
-		c.Rows = append(c.Rows, chartRow{Label: "probe", Seen: seconds(0), Mark: "sent", Dot: "left:0", Record: chartRecordOf(&trial.Sent)})
+		c.Rows = append(c.Rows, chartRow{Label: "probe", Seen: seconds(0), Mark: "sent", Dot: "left:0", Record: chartRecordOf(&trial.Sent, decode)})
 	}
 	for _, step := range steps {
-		row := chartRow{Label: step.Label, Mark: markText(step), Record: chartRecordOf(stepRecord(step, trial))}
+		row := chartRow{Label: step.Label, Mark: markText(step), Record: chartRecordOf(stepRecord(step, trial), decode)}
 		_, row.Allowed, row.Seen = stepTimes(step)
 		if step.Mark != "" {
 			row.Sign, row.Status = markSign(step.Mark).text, markStatus(step.Mark)
@@ -132,11 +132,14 @@ func (a axis) labels() []string {
 	return labels
 }
 
-func chartRecordOf(record *history.Record) *chartRecord {
+func chartRecordOf(record *history.Record, decode decoding) *chartRecord {
 	if record == nil {
 		return nil
 	}
 	view := &chartRecord{Fields: []remark{{"record", oneLine(place(record.Place))}}, Payload: payloadText(record.Payload)}
+	if text, from := decode(record); from != "" {
+		view.Payload, view.Fields = payloadText(text), append(view.Fields, remark{"decoded from", oneLine(from)})
+	}
 	if record.By != "" {
 		view.Fields = append(view.Fields, remark{"known by", oneLine(string(record.By))})
 	}

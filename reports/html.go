@@ -107,9 +107,9 @@ func HTML(w io.Writer, r *Result) error {
 
 func htmlOperations(r *Result) []htmlOperation {
 	var views []htmlOperation
-	crowded := isCrowded(r)
+	crowded, decoder := isCrowded(r), newDecoder(r)
 	for _, i := range operationsByGravity(r) {
-		views = append(views, htmlOperationOf(r, i, !crowded))
+		views = append(views, htmlOperationOf(r, i, !crowded, decoder))
 	}
 	if len(views) == 0 {
 		return nil
@@ -132,7 +132,7 @@ func htmlOperations(r *Result) []htmlOperation {
 	return views
 }
 
-func htmlOperationOf(r *Result, index int, open bool) htmlOperation {
+func htmlOperationOf(r *Result, index int, open bool, decoder decoder) htmlOperation {
 	o, planned := &r.Verdict.Operations[index], r.planned(index)
 	view := htmlOperation{OperationVerdict: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: open}
 	if planned != nil {
@@ -144,7 +144,7 @@ func htmlOperationOf(r *Result, index int, open bool) htmlOperation {
 	findings, explained := slices.Clone(o.Findings), map[string]bool{}
 	for i := range o.Scenarios {
 		s := &o.Scenarios[i]
-		scenario := htmlScenarioOf(r, o.Name, s, r.plannedScenario(index, i))
+		scenario := htmlScenarioOf(r, o.Name, s, r.plannedScenario(index, i), decoder.of(planned))
 		if key := likeness(s.Findings); key != "" && !explained[key] {
 			scenario.Open, explained[key] = true, true
 		}
@@ -155,13 +155,13 @@ func htmlOperationOf(r *Result, index int, open bool) htmlOperation {
 	return view
 }
 
-func htmlScenarioOf(r *Result, operation string, s *judge.ScenarioVerdict, planned *scenarios.Scenario) htmlScenario {
+func htmlScenarioOf(r *Result, operation string, s *judge.ScenarioVerdict, planned *scenarios.Scenario, decode decoding) htmlScenario {
 	view := htmlScenario{ScenarioVerdict: s, IDs: findingIDs(s.Findings), Command: r.Reproduce(operation, s.Name)}
 	if planned != nil && planned.Probe.Defect != nil {
 		view.Defect = planned.Probe.Defect.Description
 	}
 	for i, trial := range s.Trials {
-		drawn := chartOf(trial, r.trial(operation, trial))
+		drawn := chartOf(trial, r.trial(operation, trial), decode)
 		drawn.Number, drawn.Shown = i+1, i == s.Shown
 		view.Charts = append(view.Charts, drawn)
 	}

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"example.com/contract-test/brokers"
@@ -9,6 +11,7 @@ import (
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // startWatching watches every route, and the channels of the send operations.
@@ -43,11 +46,18 @@ func (r *run) startWatching(ctx context.Context) (brokers.Watch, error) {
 	return r.Broker.Watch(ctx, channels, r.receive)
 }
 
+// decode reads a record that may be anyone's, so it asks the registry nothing.
 func (r *run) decode(messages []*contract.Message, data []byte) any {
 	const triedFormats = 4
 	for _, message := range messages[:min(len(messages), triedFormats)] {
-		if codec, err := r.Codecs.Payload(message); err == nil {
+		if codec, err := r.Codecs.Reader(message, data, r.Registry.Known); err == nil {
 			if value, err := codec.Decode(data); err == nil {
+				return value
+			}
+		}
+		// An id that is new to us is most likely the service's own copy of the contract's schema.
+		if codec, err := r.Codecs.Bare(message); err == nil && message.Registry.Framed {
+			if value, err := codec.Decode(payload.Body(message.Payload.Format, data)); err == nil {
 				return value
 			}
 		}
@@ -65,7 +75,12 @@ func (r *run) receive(seen brokers.Record) bool {
 	}
 	record := history.Record{Message: seen.Message, Place: seen.Place, At: r.clock.at(seen.Seen), Deliveries: seen.Deliveries, By: by}
 	if f.admit(record.At) {
-		f.operation.post(func() { f.add(record) })
+		f.operation.post(func() {
+			if f.add(record) {
+				// A run that has been cut short still judges the records that it has.
+				f.operation.noteWriter(context.Background(), record.Payload)
+			}
+		})
 	}
 	return true
 }
@@ -76,22 +91,43 @@ func (r *run) countForeign(address string) {
 	r.history.Foreign[address]++
 }
 
-// add puts a record in the trial. Where some records on a channel carry the token, those that only
-// resemble the probe are someone else's.
-func (f *flight) add(record history.Record) {
+// add puts a record in the trial, if it belongs there. Where some records on a channel carry the
+// token, those that only resemble the probe are someone else's.
+func (f *flight) add(record history.Record) bool {
 	trial := f.trial
 	if record.Place == trial.Sent.Place && record.Offset >= 0 {
-		return
+		return false
 	}
 	resembles := func(r history.Record) bool { return r.By == history.ByCopy || r.By == history.ByID }
 	if resembles(record) && !f.operation.run.Exclusive && slices.ContainsFunc(trial.Records, func(r history.Record) bool {
 		return r.Address == record.Address && r.By == history.ByToken
 	}) {
 		f.operation.run.countForeign(record.Address)
-		return
+		return false
 	}
 	trial.Records = append(trial.Records, record)
 	f.reopen()
+	return true
+}
+
+// noteWriter puts in the history the schema that a payload names, for the judge to read it with.
+func (o *operation) noteWriter(ctx context.Context, data []byte) {
+	id, hasID := payload.SchemaID(data)
+	if o.run.Registry == nil || !hasID || !payload.Issuable(id) || o.history.Writers[id] != nil {
+		return
+	}
+	schema, err := o.run.Registry.Writer(ctx, id)
+	if errors.Is(err, registry.ErrNotFound) {
+		return
+	}
+	if err != nil {
+		schema = &contract.Schema{RegistryPath: fmt.Sprint("/schemas/ids/", id)}
+		o.run.abort(stop(history.SetupFailed, "check the schema registry, and run again", "%v", err))
+	}
+	if o.history.Writers == nil {
+		o.history.Writers = map[int]*contract.Schema{}
+	}
+	o.history.Writers[id] = schema
 }
 
 // reopen makes a trial be watched again after something unforeseen came.

@@ -42,7 +42,8 @@ func (o *operation) await(ctx context.Context, end func(judge.Watch) time.Durati
 			}
 		}
 		if next == contract.Longest {
-			return nil
+			// Taking in the last record may have ended the run.
+			return context.Cause(ctx)
 		}
 		pause := o.run.clock.until(next)
 		if polls {

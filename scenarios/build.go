@@ -72,11 +72,15 @@ type planner struct {
 }
 
 func (p *planner) plan() error {
+	p.noteWireFormat()
 	if problems := p.addAllDeclared(); len(problems) > 0 {
 		return problems[0]
 	}
 	var valid []draft
 	for index, message := range Messages(p.Input) {
+		if message.Payload.Unfetched() {
+			continue
+		}
 		generated, err := p.validDraft(index)
 		if err != nil {
 			p.note("no valid %s could be generated (%v); declare a probe for it", message.Name, err)

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"sync"
 
 	"example.com/contract-test/scenarios/contract"
@@ -9,12 +10,62 @@ import (
 
 // Codecs compiles each message's schemas once. Its zero value is ready, and safe for concurrent use.
 type Codecs struct {
-	payloads, keys, headers sync.Map
+	payloads, keys, headers, framed sync.Map
 }
 
-// Payload gives the codec of a message's payload.
+// Payload gives the codec of a message's payload. If that is framed, its schema id is a made-up one.
 func (c *Codecs) Payload(message *contract.Message) (payload.Codec, error) {
+	if message.Registry.Framed {
+		return c.Framed(message, contract.InPayload, 1, nil)
+	}
+	return c.Bare(message)
+}
+
+// Bare gives the codec of a message's payload without any frame.
+func (c *Codecs) Bare(message *contract.Message) (payload.Codec, error) {
 	return once(&c.payloads, message, func() (payload.Codec, error) { return payload.For(message) })
+}
+
+// Framed gives the codec of a payload or a key under an id. Writer is the registry's schema of that
+// id; nil stands for the contract's own.
+func (c *Codecs) Framed(message *contract.Message, part contract.Part, id int, writer *contract.Schema) (payload.Codec, error) {
+	type key struct {
+		message *contract.Message
+		part    contract.Part
+		id      int
+		writer  *contract.Schema
+	}
+	return once(&c.framed, key{message, part, id, writer}, func() (payload.Codec, error) {
+		return payload.Framed(PartOf(message, part), payload.FramingOf(id, writer))
+	})
+}
+
+// PartOf gives a message whose payload is the given part of another.
+func PartOf(message *contract.Message, part contract.Part) *contract.Message {
+	if part == contract.InKey {
+		return &contract.Message{Payload: message.Key, Registry: message.Registry}
+	}
+	return message
+}
+
+// Reader gives the codec that reads data as a message. Writer gives the registry's schema of an id,
+// or nil if it has none.
+func (c *Codecs) Reader(message *contract.Message, data []byte, writer func(id int) *contract.Schema) (payload.Codec, error) {
+	var schema *contract.Schema
+	id, hasID := payload.SchemaID(data)
+	if hasID {
+		schema = writer(id)
+	}
+	switch {
+	// A message without a schema may be written with any.
+	case !message.Registry.Framed && (message.Payload != nil || schema == nil):
+		return c.Bare(message)
+	case schema == nil:
+		return c.Framed(message, contract.InPayload, 0, nil)
+	case schema.Unfetched():
+		return nil, fmt.Errorf("%w: the schema with id %d could not be fetched", payload.ErrUnreadable, id)
+	}
+	return c.Framed(message, contract.InPayload, id, schema)
 }
 
 // Key gives the codec of a message's key, which must have a schema.
@@ -29,10 +80,10 @@ func (c *Codecs) Headers(message *contract.Message) (*payload.Headers, error) {
 	return once(&c.headers, message, func() (*payload.Headers, error) { return payload.CompileHeaders(message.Headers) })
 }
 
-func once[T any](cache *sync.Map, message *contract.Message, compile func() (T, error)) (T, error) {
-	compiled, found := cache.Load(message)
+func once[T any](cache *sync.Map, key any, compile func() (T, error)) (T, error) {
+	compiled, found := cache.Load(key)
 	if !found {
-		compiled, _ = cache.LoadOrStore(message, sync.OnceValues(compile))
+		compiled, _ = cache.LoadOrStore(key, sync.OnceValues(compile))
 	}
 	return compiled.(func() (T, error))()
 }

@@ -16,12 +16,9 @@ import (
 func CheckProbes(c *contract.Contract) []*Error {
 	var problems []*Error
 	codecs := &Codecs{}
-	unfetched := func(m *contract.Message) bool { return m.Payload != nil && m.Payload.RegistryPath != "" }
 	for _, operation := range c.Operations {
-		if !slices.ContainsFunc(operation.Input.Messages, unfetched) {
-			p := planner{Operation: &Operation{Operation: operation}, codecs: codecs}
-			problems = append(problems, p.addAllDeclared()...)
-		}
+		p := planner{Operation: &Operation{Operation: operation}, codecs: codecs}
+		problems = append(problems, p.addAllDeclared()...)
 	}
 	return problems
 }
@@ -29,7 +26,9 @@ func CheckProbes(c *contract.Contract) []*Error {
 func (p *planner) addAllDeclared() []*Error {
 	var problems []*Error
 	for _, probe := range p.Probes {
-		if err := p.addDeclared(probe); err != nil {
+		if err := p.addDeclared(probe); err != nil && Unfetched(p.Input) != nil {
+			p.note("probe %q cannot be planned until the schemas are fetched", probe.Name)
+		} else if err != nil {
 			problems = append(problems, &Error{probe.Position, fmt.Sprintf("probe %q cannot be sent: %v", probe.Name, err)})
 		}
 	}

@@ -43,6 +43,7 @@ const (
 	SchemaViolation Kind = "schema-violation"
 	MissingHeader   Kind = "missing-header"
 	Unparseable     Kind = "unparseable"
+	UnknownSchema   Kind = "unknown-schema"
 	Tombstone       Kind = "tombstone"
 	DependencyDown  Kind = "dependency"
 	Crash           Kind = "crash"
@@ -72,8 +73,10 @@ type Probe struct {
 	// Message indexes the operation's input messages.
 	Message int `json:"message"`
 	// Payload is a value to encode; or else Raw is the bytes. With neither it is a tombstone.
-	Payload json.RawMessage            `json:"payload,omitempty"`
-	Raw     []byte                     `json:"raw"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	Raw     []byte          `json:"raw"`
+	// Garbled names poison in a registry's wire format. Each trial makes Raw anew, with the real id.
+	Garbled string                     `json:"garbled,omitempty"`
 	Headers map[string]json.RawMessage `json:"headers,omitempty"`
 	Key     json.RawMessage            `json:"key,omitempty"`
 	// Correlation is where the probe holds its correlation id, declared or inferred.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 func (p *planner) addSchemaViolation(valid draft) {
@@ -62,7 +63,18 @@ func (p *planner) addWedging() {
 			if !added[garbled.Name] && !p.anyParses(garbled.Bytes) {
 				added[garbled.Name] = true
 				probe.Raw, probe.Defect = garbled.Bytes, unparseable()
-				p.addGenerated(garbled.Name, Unparseable, probe)
+				if d.message.Registry.Framed {
+					probe.Garbled = garbled.Name
+				}
+				kind := Unparseable
+				if garbled.Name == payload.UnknownSchemaID {
+					probe.Defect.Description = "the registry has no schema with its id"
+					// Only Avro needs the writer's schema, so a reader of the others may rightly accept it.
+					if d.message.Payload.Format != contract.Avro {
+						kind = UnknownSchema
+					}
+				}
+				p.addGenerated(garbled.Name, kind, probe)
 			}
 		}
 	}

@@ -8,11 +8,13 @@ import (
 	"example.com/contract-test/brokers/embedded"
 	"example.com/contract-test/runner/contracttest"
 	"example.com/contract-test/scenarios/asyncapi"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 func newBroker(t terminal) *cobra.Command {
 	var server embedded.Options
 	var spec string
+	var registryPort uint16
 	command := &cobra.Command{
 		Use:   "broker",
 		Short: "Run only the embedded broker, until Ctrl-C",
@@ -30,6 +32,14 @@ func newBroker(t terminal) *cobra.Command {
 					server.Topics[channel.Address] = max(1, channel.Partitions)
 				}
 			}
+			if command.Flags().Changed("registry-port") {
+				schemas, err := registry.Start(int(registryPort))
+				if err != nil {
+					return err
+				}
+				defer schemas.Close()
+				fmt.Fprintf(t.out, "The embedded schema registry is at %s\n", schemas.URL())
+			}
 			running, err := embedded.Start(server)
 			if err != nil {
 				return err
@@ -42,5 +52,6 @@ func newBroker(t terminal) *cobra.Command {
 	command.Flags().StringVar(&server.Listen, "listen", "127.0.0.1:9092", "the `host:port` to listen on")
 	command.Flags().StringVar(&server.Advertise, "advertise", "", "the `host` or host:port that clients are told to use, such as one that containers reach")
 	command.Flags().StringVar(&spec, "spec", "", "create the channels of this AsyncAPI `file` at the start")
+	command.Flags().Uint16Var(&registryPort, "registry-port", 0, "also run an empty schema registry on this `port` of 127.0.0.1")
 	return command
 }

@@ -35,6 +35,19 @@ func (s *settings) addDocumentFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.options.Examples, "examples", nil, "a `folder` of Specmatic examples (repeatable; default <spec>_examples)")
 	flags.StringArrayVar(&s.parameters, "param", nil, "`name=value` of a channel parameter or server variable (repeatable)")
 	flags.BoolVar(&s.options.AllowRemoteRefs, "allow-remote-refs", false, "fetch $refs that are URLs")
+	s.addRegistryFlags(flags)
+}
+
+func (s *settings) addRegistryFlags(flags *pflag.FlagSet) {
+	registry := &s.options.SchemaRegistry
+	flags.StringVar(&s.options.WireFormat, "wire-format", "", "the payloads' `framing`: confluent, or bare for a service with no schema registry (default by the contract)")
+	flags.StringVar(&registry.URL, "schema-registry", "", "the schema registry's `URL` (default an embedded one, with the embedded broker)")
+	flags.StringVar(&registry.Username, "schema-registry-username", "", "the registry user's `name`")
+	s.addSecret(flags, "schema-registry-password", &registry.Password, "that user's password")
+	s.addSecret(flags, "schema-registry-token", &registry.Token, "a bearer token for the registry")
+	flags.StringVar(&registry.CAFile, "schema-registry-ca", "", "a PEM `file` of the certificates to trust for the registry")
+	flags.StringVar(&registry.CertFile, "schema-registry-cert", "", "a PEM `file` with the client's certificate for the registry")
+	flags.StringVar(&registry.KeyFile, "schema-registry-key", "", "a PEM `file` with that certificate's key")
 }
 
 func (s *settings) addSelectionFlags(flags *pflag.FlagSet) {
@@ -51,6 +64,7 @@ func (s *settings) addBrokerFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&options.Brokers, "broker", nil, "the broker's `host:port` (default an embedded one, for a launched service)")
 	flags.StringVar(&options.Server, "server", "", "connect to the document's server of this `name`")
 	flags.BoolVar(&options.CreateTopics, "create-topics", false, "create the channels that the broker lacks")
+	flags.BoolVar(&options.SchemaRegistry.Register, "register-schemas", false, "register the contract's schemas that the schema registry lacks")
 	flags.BoolVar(&options.AllowShared, "allow-shared", false, "publish although others read the input, and send all poison to a remote broker")
 	flags.BoolVar(&options.AllowHooks, "allow-hooks", false, "run the commands and HTTP calls that the document asks for")
 	flags.DurationVar(&options.ReadyTimeout, "ready-timeout", 0, "how long to wait for the service (default 30s, or 2m if launched)")
@@ -126,6 +140,7 @@ func (s *settings) resolveValues(command *cobra.Command, t terminal) (contractte
 func (s *settings) inputs() []string {
 	options, security := s.options, s.options.Security
 	files := append([]string{options.Spec, options.ClientProperties, security.CAFile, security.CertFile, security.KeyFile}, options.Overlays...)
+	files = append(files, options.SchemaRegistry.CAFile, options.SchemaRegistry.CertFile, options.SchemaRegistry.KeyFile)
 	for _, file := range s.secretFiles {
 		files = append(files, file.path)
 	}

@@ -41,6 +41,12 @@ type Options struct {
 	AllowShared      bool
 	AllowHooks       bool
 
+	// SchemaRegistry is an external one. Without it a service on the embedded broker gets an embedded
+	// one, if its contract needs it, under SCHEMA_REGISTRY_URL.
+	SchemaRegistry SchemaRegistry
+	// WireFormat is "confluent", "bare", or empty to go by the contract.
+	WireFormat string
+
 	// Command is a service to launch, and Service one to run in this process until its context ends.
 	// Either finds the broker under KAFKA_BOOTSTRAP_SERVERS in its environment.
 	Command []string

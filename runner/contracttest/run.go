@@ -14,6 +14,7 @@ import (
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/runner/service"
 	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // Result is a whole run: its plan, its history and the verdict.
@@ -29,9 +30,13 @@ func Run(ctx context.Context, options Options) *Result {
 	return suite.Run(ctx)
 }
 
-// Refused is the Result of a run that could not begin, for wrong usage or an unusable document.
+// Refused is the Result of a run that could not begin, for wrong usage, an unusable document or a
+// schema registry that would not give the document's schemas.
 func Refused(ctx context.Context, options Options, err error) *Result {
 	suite := &Suite{Plan: &scenarios.Plan{File: options.Spec}, options: options}
+	if registry.Unavailable(err) {
+		return suite.aborted(ctx, &history.Abort{Reason: history.SetupFailed, Detail: err.Error()})
+	}
 	return suite.aborted(ctx, &history.Abort{Reason: history.Unusable, Detail: err.Error()})
 }
 
@@ -41,6 +46,11 @@ func (s *Suite) Run(ctx context.Context) *Result {
 	if err := cmp.Or(s.checkUsage(), s.checkTimeWarp()); err != nil {
 		return s.aborted(ctx, &history.Abort{Reason: history.Unusable, Detail: err.Error()})
 	}
+	schemas, abort := s.openRegistry(ctx)
+	if abort != nil {
+		return s.aborted(ctx, abort)
+	}
+	defer schemas.close()
 	connection, abort := s.connect(ctx)
 	if abort != nil {
 		return s.aborted(ctx, abort)
@@ -50,18 +60,24 @@ func (s *Suite) Run(ctx context.Context) *Result {
 		return s.aborted(ctx, abort)
 	}
 	var log service.Log
+	schemas.announce(connection)
 	config := s.runnerConfig(connection, &log)
+	config.Registry = schemas.client
 	run, referee := runner.Run(ctx, config)
+	result.History, result.Verdict = run, referee.Verdict()
+	if abort := schemas.doubt(ctx, result); abort != nil {
+		void(run, abort)
+	}
 	run.Broker, run.ServiceLog = connection.name, log.Lines(config.Redact)
 	if run.Abort != nil {
 		run.Abort.Detail = config.Redact(run.Abort.Detail)
+		Rejudge(result)
 	}
 	for _, arg := range s.options.Command {
 		result.Service = append(result.Service, config.Redact(arg))
 	}
-	result.History, result.Verdict = run, referee.Verdict()
 	if len(connection.secrets) > 0 {
-		redactEvidence(result, config.Redact)
+		redactEvidence(result, s.evidenceRedactor(connection.secrets))
 	}
 	return result
 }

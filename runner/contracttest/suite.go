@@ -9,6 +9,7 @@ import (
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi"
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // Suite is a contract that was read and planned, and can be run.
@@ -21,6 +22,8 @@ type Suite struct {
 	options  Options
 	contract *contract.Contract
 	codecs   *scenarios.Codecs
+	// registry is nil unless an external one was named.
+	registry *registry.Client
 }
 
 // DocumentError is a document that cannot be used. Its text gives each problem's line and remedy.
@@ -32,7 +35,8 @@ func (e *DocumentError) Error() string {
 	return strings.TrimSpace(text.String())
 }
 
-// Load reads the document and plans its scenarios. It contacts no broker.
+// Load reads the document and plans its scenarios. It contacts no broker, and a schema registry only
+// for the schemas that the document refers to.
 func Load(ctx context.Context, options Options) (*Suite, error) {
 	if options.Spec == "" {
 		return nil, errors.New("no document was given; name it with --spec")
@@ -55,6 +59,9 @@ func Load(ctx context.Context, options Options) (*Suite, error) {
 	if suite.Warnings.HasErrors() {
 		return nil, &DocumentError{suite.Warnings}
 	}
+	if err := suite.settleWireFormat(ctx); err != nil {
+		return nil, suite.explained(err)
+	}
 	if suite.Plan, err = scenarios.Build(suite.contract, suite.codecs, planning); err != nil {
 		return nil, suite.explained(err)
 	}
@@ -67,7 +74,7 @@ func (o Options) reading() asyncapi.Options {
 
 // explained gives an error of planning with the document's warnings, which often say why.
 func (s *Suite) explained(err error) error {
-	if len(s.contract.Operations) == 0 {
+	if len(s.contract.Operations) == 0 && !registry.Unavailable(err) {
 		err = &scenarios.Error{Position: contract.Position{File: s.contract.File}, Message: err.Error()}
 	}
 	if located, ok := errors.AsType[*scenarios.Error](err); ok {
@@ -82,7 +89,15 @@ func Validate(ctx context.Context, options Options) asyncapi.Diagnostics {
 	if loaded == nil {
 		return diagnostics
 	}
-	for _, problem := range scenarios.CheckProbes(loaded) {
+	var problems []*scenarios.Error
+	if err := (&Suite{options: options, contract: loaded}).settleWireFormat(ctx); err == nil {
+		problems = scenarios.CheckProbes(loaded)
+	} else if located, ok := errors.AsType[*scenarios.Error](err); ok {
+		problems = append(problems, located)
+	} else {
+		problems = append(problems, &scenarios.Error{Position: contract.Position{File: loaded.File}, Message: err.Error()})
+	}
+	for _, problem := range problems {
 		diagnostics = append(diagnostics, asyncapi.Diagnostic{Severity: asyncapi.Error, Message: problem.Message, Position: problem.Position})
 	}
 	return diagnostics

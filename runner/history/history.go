@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // History is all that the judge knows of a run.
@@ -61,10 +62,16 @@ type Operation struct {
 	// Skipped gives the reason for each scenario that was left out, by name.
 	Skipped map[string]string `json:"skipped,omitempty"`
 	Sight   brokers.Sight     `json:"sight,omitzero"`
+	// Writers holds the registry's schemas of the ids that its probes and records name. An id that the
+	// registry lacks is left out, and one that it could not be asked about is Unfetched.
+	Writers map[int]*contract.Schema `json:"writers,omitempty"`
 	// Rebalances are the times at which the consumers of its channels changed.
 	Rebalances []Span `json:"rebalances,omitempty"`
 	Abort      *Abort `json:"abort,omitempty"`
 }
+
+// Writer gives the registry's schema of an id, or nil.
+func (o *Operation) Writer(id int) *contract.Schema { return o.Writers[id] }
 
 // Purpose is why a trial was run.
 type Purpose string

@@ -23,7 +23,7 @@ type contents struct {
 
 func (o *Operation) contentsOf(wire brokers.Message, message *contract.Message) contents {
 	c := contents{Message: wire}
-	if c.codec, c.undecoded = o.codecs.Payload(message); c.undecoded == nil && wire.Payload != nil {
+	if c.codec, c.undecoded = o.codecs.Reader(message, wire.Payload, o.history.Writer); c.undecoded == nil && wire.Payload != nil {
 		c.value, c.undecoded = c.codec.Decode(wire.Payload)
 	}
 	return c

@@ -63,10 +63,19 @@ func (in inspector) original(seen inspection) []Finding {
 		return nil
 	case !whole && seen.contents.codec == nil && at.Part == contract.InPayload:
 		return nil
+	case !whole && !seen.contents.hasValue() && at.Part == contract.InPayload && seen.violations() > 0:
+		// That the payload cannot be read is the cause, and has been said.
+		return nil
 	case !in.sent.hasValue() && in.sent.codec != nil && (!whole || len(seen.contents.Payload) > 0):
 		return nil
 	case found && in.sent.hasValue() && sameValue(got, in.sent.value):
 		return nil
+	case found && !whole && in.isBinaryOriginal(got):
+		return nil
+	case in.sent.codec == nil && len(seen.contents.Payload) > 0 && (whole || found):
+		return []Finding{notChecked(in.sent, at.String()+" holds the probe's payload", orPosition(at.Position, in.plan.Position))}
+	case whole && seen.contents.codec == nil && len(seen.contents.Payload) > 0:
+		return []Finding{notChecked(seen.contents, at.String()+" holds the probe's payload", orPosition(at.Position, in.plan.Position))}
 	}
 	if in.sent.hasValue() && found && got != nil && !in.canHoldOriginal(seen) {
 		text, _ := got.(string)
@@ -80,6 +89,29 @@ func (in inspector) original(seen inspection) []Finding {
 		Expected: excerpt(in.sent.Payload, true), Observed: excerpt(got, found),
 		Cause: "the service encodes the payload again at each hop, or forwards its own object and not what it received",
 	}}
+}
+
+// isBinaryOriginal reports whether got is a payload that is not JSON, in a form that a field or a
+// header can give it: its bytes, their base64, or its value in another spelling of the same data.
+func (in inspector) isBinaryOriginal(got any) bool {
+	if json.Valid(in.sent.Payload) {
+		return false
+	}
+	if data, isBytes := got.([]byte); isBytes {
+		got = string(data)
+	}
+	if text, isText := got.(string); isText || !in.sent.hasValue() {
+		return in.holdsSentBytes(text)
+	}
+	encoded, err := in.sent.codec.Encode(got)
+	return err == nil && in.holdsSentBytes(string(encoded))
+}
+
+func notChecked(unread contents, whether string, position contract.Position) Finding {
+	return Finding{
+		ID: PayloadNotChecked, Severity: Warning, Position: position,
+		Summary: "was not checked for whether " + whether, Cause: unread.undecoded.Error(),
+	}
 }
 
 // canHoldOriginal reports whether the message's schema allows the probe's payload, as it is, at original.
@@ -100,7 +132,7 @@ func (in inspector) holdsSentBytes(text string) bool {
 			return len(data) > 0
 		}
 		if !in.sent.hasValue() {
-			return bytes.Contains(data, []byte(in.trial.Token))
+			return in.sent.codec != nil && bytes.Contains(data, []byte(in.trial.Token))
 		}
 		value, err := in.sent.codec.Decode(data)
 		return err == nil && payload.Equal(value, in.sent.value)
@@ -111,6 +143,10 @@ func (in inspector) mismatches(seen inspection) []Finding {
 	var findings []Finding
 	for _, match := range in.source.Matches {
 		if match.Role != in.role || match.Role == contract.AsSend && match.Address != in.record.Address {
+			continue
+		}
+		if match.Location.Part == contract.InPayload && seen.contents.codec == nil {
+			findings = append(findings, notChecked(seen.contents, match.Location.String()+" is as the probe expects", in.source.Position))
 			continue
 		}
 		got, found := seen.contents.at(match.Location)

@@ -238,6 +238,9 @@ func (w *schemaWriter) writeData(schema, keyword, value *tree.Node) {
 		w.warn(keyword, "required must list names, so this is not checked", "list the field under required in the schema of its object")
 	case key == "examples" && value.Is(tree.List), among(constraintKeywords, key), among(keptAnnotations, key):
 		w.out = value.AppendJSON(tree.AppendKey(w.out, key))
+	case key == "title" && schema == w.node && value.Is(tree.String):
+		// A registry's record-name strategies know a JSON Schema by its title.
+		w.out = value.AppendJSON(tree.AppendKey(w.out, key))
 	case among("description title examples nullable", key) || strings.HasPrefix(key, "x-"):
 	default:
 		if meant := closest(key, strings.Fields(checkingKeywords)); meant != "" && len(key) > 3 {

@@ -114,6 +114,8 @@ type Registry struct {
 	IDLocation     string `json:"idLocation,omitempty"`
 	IDEncoding     string `json:"idEncoding,omitempty"`
 	LookupStrategy string `json:"lookupStrategy,omitempty"`
+	// Framed is true when the message travels in the registry's wire format. A run decides it.
+	Framed bool `json:"framed,omitempty"`
 }
 
 // Example is an entry of a message's examples.
@@ -141,10 +143,16 @@ type Schema struct {
 	Source string `json:"source,omitempty"`
 	// Imports holds the .proto files that Source imports, by import path.
 	Imports map[string]string `json:"imports,omitempty"`
-	// RegistryPath is set, and Source empty, while the schema is still to be fetched from a registry.
+	// RegistryPath is where a registry has the schema. Source is empty until it is fetched.
 	RegistryPath string   `json:"registryPath,omitempty"`
 	Position     Position `json:"position"`
 }
+
+// Unfetched reports whether the schema is still to be fetched from a registry.
+func (s *Schema) Unfetched() bool { return s != nil && s.Source == "" && s.RegistryPath != "" }
+
+// Binary reports whether the schema is Avro or Protobuf.
+func (s *Schema) Binary() bool { return s != nil && (s.Format == Avro || s.Format == Protobuf) }
 
 // Routes gives the operation's retry, dead-letter and reply routes, as far as it has them.
 func (o *Operation) Routes() []Route {

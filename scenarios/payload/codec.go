@@ -24,14 +24,10 @@ func Check(schema *contract.Schema) (warnings []string, err error) {
 
 func (s *JSONSchema) unenforced() []string { return s.warnings }
 
-func isUnfetched(schema *contract.Schema) bool {
-	return schema.Source == "" && schema.RegistryPath != ""
-}
-
 // For gives the codec of a message's payload. The error wraps ErrUnreadable if there is none.
 func For(message *contract.Message) (Codec, error) {
 	// The content type is not asked about these: it is often the document's default, meant for others.
-	if schema := message.Payload; schema != nil && !isUnfetched(schema) {
+	if schema := message.Payload; schema != nil && !schema.Unfetched() {
 		switch schema.Format {
 		case contract.Avro:
 			return asCodec(compileAvro(schema.Source))
@@ -66,7 +62,7 @@ func jsonSchemaOf(schema *contract.Schema) (*JSONSchema, error) {
 	switch {
 	case schema == nil:
 		return newJSONSchema(&node{}, nil), nil
-	case isUnfetched(schema):
+	case schema.Unfetched():
 		return nil, fmt.Errorf("%w: the schema is at %s in a schema registry, and was not fetched", ErrUnreadable, schema.RegistryPath)
 	case schema.Format != contract.JSONSchema:
 		return nil, fmt.Errorf("%w: schema format %q", ErrUnreadable, schema.Format)

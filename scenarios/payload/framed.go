@@ -24,8 +24,34 @@ type Framing struct {
 	Writers map[int]contract.Schema `json:"writers,omitempty"`
 }
 
+// FramingOf is the Framing that knows one id. Writer is nil if that is the contract's own schema.
+func FramingOf(id int, writer *contract.Schema) Framing {
+	if writer == nil {
+		return Framing{ID: id}
+	}
+	return Framing{ID: id, Writers: map[int]contract.Schema{id: *writer}}
+}
+
 // unknownID is far past the ids that a registry hands out.
 const unknownID = math.MaxInt32 - 1
+
+// UnknownSchemaID names the garbled bytes whose only fault is their id.
+const UnknownSchemaID = "unknown schema id"
+
+// Issuable reports whether a registry could have handed out id.
+func Issuable(id int) bool { return id > 0 && id < unknownID }
+
+// Body gives data without its frame, or as it is if it has none.
+func Body(format contract.SchemaFormat, data []byte) []byte {
+	_, body, err := new(sr.ConfluentHeader).DecodeID(data)
+	if err == nil && format == contract.Protobuf {
+		_, body, err = new(sr.ConfluentHeader).DecodeIndex(body, maxNesting)
+	}
+	if err != nil {
+		return data
+	}
+	return body
+}
 
 // SchemaID reads the id from the start of data in the Confluent wire format.
 func SchemaID(data []byte) (int, bool) {
@@ -42,6 +68,10 @@ func Framed(message *contract.Message, framing Framing) (Codec, error) {
 	}
 	if message.Registry.IDLocation == "header" {
 		return c.Codec, nil
+	}
+	// The registry took the schema, so that we cannot compile it is no fault of the service's.
+	if _, err := c.writer(c.id); errors.Is(err, ErrUnreadable) {
+		return nil, fmt.Errorf("the schema with id %d: %w", c.id, err)
 	}
 	return c, nil
 }
@@ -112,13 +142,16 @@ func newFramedCodec(message *contract.Message, framing Framing) (*framedCodec, e
 func (c *framedCodec) compileWriter(schema *contract.Schema) (w writer, err error) {
 	switch {
 	case schema.Format != c.format && c.format != "":
-		err = fmt.Errorf("it is %s, but the contract says %s", schema.Format, c.format)
+		return w, fmt.Errorf("it is %s, but the contract says %s", schema.Format, c.format)
 	case schema.Format == contract.Avro:
 		w.avro, err = compileAvro(schema.Source)
 	case schema.Format == contract.Protobuf:
 		w.proto, _, err = compileProtoFile(schema)
 	}
-	return w, err
+	if err != nil {
+		return w, fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return w, nil
 }
 
 // writer gives no schema for the codec's own id if the registry's was not supplied: it is the contract's.
@@ -253,7 +286,7 @@ func (c *framedCodec) Garble(token string) []Garbled {
 	return refused(c, append(candidates,
 		// Not 0x01, which newer clients read as a frame with a GUID.
 		Garbled{"wrong magic byte", slices.Concat([]byte{0x7f}, c.frame(c.id)[1:], whole)},
-		Garbled{"unknown schema id", append(c.frame(unknownID), whole...)},
+		Garbled{UnknownSchemaID, append(c.frame(unknownID), whole...)},
 		Garbled{"cut-off body", append(c.frame(c.id), cut...)},
 	)...)
 }

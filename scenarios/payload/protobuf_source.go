@@ -74,6 +74,7 @@ func compileProtoFile(schema *contract.Schema) (file protoreflect.FileDescriptor
 func parseProto(path, source string) (protocompile.SearchResult, error) {
 	if file, isSerialized := deserializeProto(source); isSerialized {
 		file.Name = &path
+		addJSONNames(file.MessageType)
 		return protocompile.SearchResult{Proto: file}, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -124,6 +125,24 @@ func deserializeProto(source string) (*descriptorpb.FileDescriptorProto, bool) {
 	file := &descriptorpb.FileDescriptorProto{}
 	data, err := base64.StdEncoding.DecodeString(source)
 	return file, err == nil && len(data) > 0 && proto.Unmarshal(data, file) == nil
+}
+
+// addJSONNames puts back what Python's generated code leaves out, and the compiler cannot do without.
+func addJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		addJSONNames(message.NestedType)
+		for _, field := range message.Field {
+			words := strings.Split(field.GetName(), "_")
+			for i, word := range words {
+				if i > 0 && word != "" {
+					words[i] = strings.ToUpper(word[:1]) + word[1:]
+				}
+			}
+			if field.JsonName == nil {
+				field.JsonName = new(strings.Join(words, ""))
+			}
+		}
+	}
 }
 
 // SerializedProtobuf gives a Protobuf schema in the form that a registry calls "serialized".

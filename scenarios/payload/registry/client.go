@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -42,7 +44,23 @@ type Client struct {
 	address  string
 	secrets  []string
 	register bool
+	// writers holds each *contract.Schema that was found, by id, and ids each id that was, by its use.
+	writers, ids sync.Map
+	// asked is a subject that the registry has answered about.
+	asked atomic.Pointer[string]
+	lost  atomic.Pointer[error]
 }
+
+const userAgent = "contract-test"
+
+// URL is the registry's, without credentials.
+func (c *Client) URL() string { return c.address }
+
+// Secrets lists the values that must appear in no output.
+func (c *Client) Secrets() []string { return c.secrets }
+
+// Unavailable reports whether err is that of a registry that is down or refuses us.
+func Unavailable(err error) bool { return errors.Is(err, ErrDown) || errors.Is(err, ErrRefused) }
 
 // New makes no request.
 func New(config Config) (*Client, error) {
@@ -55,7 +73,7 @@ func New(config Config) (*Client, error) {
 	username, password := cmp.Or(config.Username, address.User.Username()), cmp.Or(config.Password, password)
 	address.User, address.RawQuery, address.Fragment = nil, "", ""
 	client := &Client{address: address.String(), register: config.Register}
-	options := []sr.ClientOpt{sr.URLs(client.address), sr.UserAgent("contract-test"), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
+	options := []sr.ClientOpt{sr.URLs(client.address), sr.UserAgent(userAgent), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
 	switch hasBasic := username != "" || password != ""; {
 	case hasBasic && config.Token != "":
 		return nil, errors.New("give the schema registry a user name and password or a token, not both")

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 
 	"example.com/contract-test/scenarios/payload"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -18,6 +19,7 @@ type Embedded struct {
 	store  *srfake.Registry
 	server *http.Server
 	url    string
+	called atomic.Bool
 }
 
 // Start serves an empty registry on a port of the loopback interface; 0 picks a free one.
@@ -35,11 +37,17 @@ func Start(port int) (*Embedded, error) {
 // URL is where clients reach the registry.
 func (e *Embedded) URL() string { return e.url }
 
+// Called reports whether anyone but a Client has made a request.
+func (e *Embedded) Called() bool { return e.called.Load() }
+
 // Close stops the registry and drops its connections.
 func (e *Embedded) Close() error { return e.server.Close() }
 
 // serve adds format=serialized, by which clients with no .proto parser ask for a file descriptor.
 func (e *Embedded) serve(w http.ResponseWriter, request *http.Request) {
+	if request.UserAgent() != userAgent {
+		e.called.Store(true)
+	}
 	if request.URL.Query().Get("format") != "serialized" {
 		e.store.Handler().ServeHTTP(w, request)
 		return

@@ -57,6 +57,10 @@ func Subject(topic string, message *contract.Message, part contract.Part) (strin
 // newest version of its subject that fits the contract's schema. If there is none and the client
 // may not register one, the error wraps ErrNotFound.
 func (c *Client) Framing(ctx context.Context, topic string, message *contract.Message, part contract.Part) (payload.Framing, error) {
+	return c.framing(ctx, topic, message, part, c.register)
+}
+
+func (c *Client) framing(ctx context.Context, topic string, message *contract.Message, part contract.Part, register bool) (payload.Framing, error) {
 	schema, err := schemaOf(message, part)
 	if err != nil {
 		return payload.Framing{}, err
@@ -66,7 +70,7 @@ func (c *Client) Framing(ctx context.Context, topic string, message *contract.Me
 		return payload.Framing{}, err
 	}
 	id, registered, err := c.find(ctx, subject, schema)
-	if errors.Is(err, ErrNotFound) && c.register {
+	if errors.Is(err, ErrNotFound) && register {
 		var added sr.SubjectSchema
 		added, err = c.add(ctx, subject, schema, schema.Source, map[string]sr.SubjectSchema{})
 		id, registered = added.ID, schema
@@ -80,9 +84,9 @@ func (c *Client) Framing(ctx context.Context, topic string, message *contract.Me
 // find compares the versions itself: a registry compares text, and a document's copy of a schema
 // seldom has the same comments and layout.
 func (c *Client) find(ctx context.Context, subject string, schema *contract.Schema) (int, *contract.Schema, error) {
-	versions, err := c.api.SubjectVersions(ctx, subject)
+	versions, err := c.versions(ctx, subject)
 	if err != nil {
-		return 0, nil, c.explain(ctx, fmt.Sprintf("look up the subject %q", subject), err)
+		return 0, nil, err
 	}
 	slices.Sort(versions)
 	for _, version := range slices.Backward(versions) {
@@ -99,6 +103,15 @@ func (c *Client) find(ctx context.Context, subject string, schema *contract.Sche
 		}
 	}
 	return 0, nil, fmt.Errorf("no version of the subject %q fits the contract's schema: the schema registry at %s %w", subject, c.address, ErrNotFound)
+}
+
+func (c *Client) versions(ctx context.Context, subject string) ([]int, error) {
+	c.asked.CompareAndSwap(nil, &subject)
+	versions, err := c.api.SubjectVersions(ctx, subject)
+	if err != nil {
+		return nil, c.explain(ctx, fmt.Sprintf("look up the subject %q", subject), err)
+	}
+	return versions, nil
 }
 
 // add registers source, which is schema's own or one of its imports, after what that imports.

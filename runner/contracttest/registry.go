@@ -1,0 +1,161 @@
+package contracttest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload/registry"
+)
+
+// runRegistry is the schema registry of a run.
+type runRegistry struct {
+	// client is nil if no message is framed, and embedded if the registry is an external one.
+	client   *registry.Client
+	embedded *registry.Embedded
+	// guessed is true when only the contract's formats suggested that the service uses a registry.
+	guessed bool
+	secrets []string
+}
+
+// openRegistry starts the embedded registry if that is needed, and finds the id of every probe's schema.
+func (s *Suite) openRegistry(ctx context.Context) (*runRegistry, *history.Abort) {
+	if err := s.checkWireFormat(); err != nil {
+		return nil, &history.Abort{Reason: history.Unusable, Detail: err.Error()}
+	}
+	given := s.options.SchemaRegistry.withProperties(s.options.ClientProperties)
+	r := &runRegistry{guessed: s.options.WireFormat == "", secrets: slices.DeleteFunc([]string{given.Password, given.Token}, func(secret string) bool { return secret == "" })}
+	if !slices.ContainsFunc(scenarios.AllMessages(s.contract), func(message *contract.Message) bool { return message.Registry.Framed }) {
+		return r, nil
+	}
+	var err error
+	if r.client = s.registry; r.client != nil {
+		r.secrets = append(r.secrets, r.client.Secrets()...)
+	} else if r.embedded, err = registry.Start(0); err == nil {
+		r.client, err = registry.New(registry.Config{URL: r.embedded.URL(), Register: true})
+	}
+	if err == nil {
+		err = s.lookUpSchemas(ctx, r.client)
+	}
+	if err == nil {
+		return r, nil
+	}
+	r.close()
+	abort := &history.Abort{Reason: history.SetupFailed, Detail: err.Error()}
+	switch {
+	case errors.Is(err, registry.ErrNotFound):
+		abort.Remedy = "register the schema as its producer would, or pass --register-schemas"
+	case !registry.Unavailable(err):
+		abort.Reason = history.Unusable
+	}
+	return nil, abort
+}
+
+// lookUpSchemas needs the schemas of the inputs. Those of the other routes are the service's to register.
+func (s *Suite) lookUpSchemas(ctx context.Context, client *registry.Client) error {
+	var outputs []contract.Route
+	for _, operation := range s.Plan.Operations {
+		if err := s.lookUp(ctx, client, operation.Input, func(error) bool { return true }); err != nil {
+			return err
+		}
+		outputs = append(outputs, operation.Routes()...)
+		for k := 1; operation.Retry != nil && k <= len(operation.Retry.Addresses); k++ {
+			tier := operation.Retry.Route
+			tier.Channel.Address = operation.Retry.Address(k)
+			outputs = append(outputs, tier)
+		}
+	}
+	for _, send := range s.Plan.Sends {
+		outputs = append(outputs, send.Route)
+	}
+	for _, route := range outputs {
+		if err := s.lookUp(ctx, client, route, registry.Unavailable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Suite) lookUp(ctx context.Context, client *registry.Client, route contract.Route, matters func(error) bool) error {
+	for _, message := range route.Messages {
+		if _, unreadable := s.codecs.Payload(message); unreadable != nil || route.Channel.Address == "" {
+			continue
+		}
+		for _, part := range []contract.Part{contract.InPayload, contract.InKey} {
+			if _, err := client.ID(ctx, route.Channel.Address, message, part); err != nil && matters(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// announce tells a launched service where the registry is.
+func (r *runRegistry) announce(to *connection) {
+	to.secrets = append(to.secrets, r.secrets...)
+	if r.client != nil {
+		to.settings.Env["SCHEMA_REGISTRY_URL"], to.settings.Placeholders["registry"] = r.client.URL(), r.client.URL()
+	}
+}
+
+func (r *runRegistry) close() {
+	if r.embedded != nil {
+		_ = r.embedded.Close()
+	}
+}
+
+// doubt gives a reason why what the service did says nothing about its contract, or nil.
+func (r *runRegistry) doubt(ctx context.Context, result *Result) *history.Abort {
+	if abort := result.History.Abort; r.client == nil || abort != nil && abort.Reason != history.ServiceGone && abort.Reason != history.SetupFailed {
+		return nil
+	}
+	if r.embedded != nil && r.guessed && !r.embedded.Called() && sentFramedValue(result) {
+		return &history.Abort{
+			Reason: history.SetupFailed, Detail: "the probes carried a schema id, but the service never called the embedded schema registry",
+			Remedy: "have it take the URL from SCHEMA_REGISTRY_URL or {registry}; pass --wire-format bare if it uses no registry, or --wire-format confluent if it reads the frame without one",
+		}
+	}
+	if r.embedded != nil || result.Verdict.Status == judge.Passed {
+		return nil
+	}
+	if err := r.client.StillAnswers(ctx); err != nil {
+		return &history.Abort{Reason: history.SetupFailed, Detail: "the schema registry was lost in mid-run: " + err.Error(), Remedy: "check that it is still running, and run again"}
+	}
+	return nil
+}
+
+func sentFramedValue(result *Result) bool {
+	return slices.ContainsFunc(result.Plan.Operations, func(operation *scenarios.Operation) bool {
+		return slices.ContainsFunc(result.History.Operations[operation.Name].Trials, func(trial *history.Trial) bool {
+			probe := operation.Scenario(trial.Probe).Probe
+			return probe.Payload != nil && probe.Defect == nil && scenarios.Messages(operation.Input)[probe.Message].Registry.Framed
+		})
+	})
+}
+
+// void ends a run with abort, and keeps its trials as evidence that is not judged.
+func void(run *history.History, abort *history.Abort) {
+	run.Abort = abort
+	for _, operation := range run.Operations {
+		for _, trial := range operation.Trials {
+			trial.Purpose = history.Scouting
+		}
+	}
+}
+
+// evidenceRedactor keeps a secret's length where payloads are binary, or a saved run could not be decoded.
+func (s *Suite) evidenceRedactor(secrets []string) func(string) string {
+	if !slices.ContainsFunc(scenarios.AllMessages(s.contract), func(message *contract.Message) bool { return message.Payload.Binary() }) {
+		return redactor(secrets)
+	}
+	var pairs []string
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		pairs = append(pairs, secret, strings.Repeat("*", len(secret)))
+	}
+	return strings.NewReplacer(pairs...).Replace
+}
