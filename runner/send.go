@@ -156,6 +156,9 @@ func (o *operation) onTheWire(ctx context.Context, planned scenarios.Probe, toke
 	if probe.Message.Payload, err = codec.Encode(parse(planned.Payload)); err != nil {
 		return probe, err
 	}
+	if bare, err := o.run.Codecs.Bare(message); err == nil && message.Payload.Binary() {
+		probe.Body, _ = bare.Encode(parse(planned.Payload))
+	}
 	// A copy has the defaults that encoding filled in.
 	probe.Value, _ = codec.Decode(probe.Message.Payload)
 	return probe, nil

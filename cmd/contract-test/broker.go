@@ -14,7 +14,7 @@ import (
 func newBroker(t terminal) *cobra.Command {
 	var server embedded.Options
 	var spec string
-	var registryPort uint16
+	var registryPort int
 	command := &cobra.Command{
 		Use:   "broker",
 		Short: "Run only the embedded broker, until Ctrl-C",
@@ -33,7 +33,7 @@ func newBroker(t terminal) *cobra.Command {
 				}
 			}
 			if command.Flags().Changed("registry-port") {
-				schemas, err := registry.Start(int(registryPort))
+				schemas, err := registry.Start(registryPort)
 				if err != nil {
 					return err
 				}
@@ -52,6 +52,6 @@ func newBroker(t terminal) *cobra.Command {
 	command.Flags().StringVar(&server.Listen, "listen", "127.0.0.1:9092", "the `host:port` to listen on")
 	command.Flags().StringVar(&server.Advertise, "advertise", "", "the `host` or host:port that clients are told to use, such as one that containers reach")
 	command.Flags().StringVar(&spec, "spec", "", "create the channels of this AsyncAPI `file` at the start")
-	command.Flags().Uint16Var(&registryPort, "registry-port", 0, "also run an empty schema registry on this `port` of 127.0.0.1")
+	command.Flags().IntVar(&registryPort, "registry-port", 0, "also run an empty schema registry on this `port` of 127.0.0.1")
 	return command
 }

@@ -20,7 +20,9 @@ type Probe struct {
 	Number  string
 	Message brokers.Message
 	// Value is the decoded payload, or nil.
-	Value       any
+	Value any
+	// Body is an Avro or Protobuf payload without its frame, or nil.
+	Body        []byte
 	Correlation *contract.Location
 	// Routes are the addresses of its operation's retry, dead-letter and reply routes.
 	Routes []string
@@ -49,6 +51,8 @@ type Index[T any] struct {
 	byTrait map[string][]*entry[T]
 	// latest is the last probe whose operation has a route at an address.
 	latest map[string]*entry[T]
+	// bodies holds, by address, the last probe with each Body that has no token in it.
+	bodies map[string]map[string]*entry[T]
 	// keepsToken marks addresses whose records were seen to keep the key or the headers.
 	keepsToken map[string]bool
 }
@@ -58,7 +62,7 @@ func NewIndex[T any](exclusive bool, sends map[string]bool, decode func(address 
 	return &Index[T]{
 		Tokens: NewTokens(), exclusive: exclusive, sends: sends, decode: decode,
 		byToken: map[string]*entry[T]{}, byPlace: map[brokers.Place]*entry[T]{}, byTrait: map[string][]*entry[T]{},
-		latest: map[string]*entry[T]{}, keepsToken: map[string]bool{},
+		latest: map[string]*entry[T]{}, keepsToken: map[string]bool{}, bodies: map[string]map[string]*entry[T]{},
 	}
 }
 
@@ -73,6 +77,12 @@ func (x *Index[T]) Add(probe Probe, owner T) {
 	}
 	for _, address := range probe.Routes {
 		x.latest[address] = added
+		if len(probe.Body) >= shortestCopy && !Marked(probe.Body) {
+			if x.bodies[address] == nil {
+				x.bodies[address] = map[string]*entry[T]{}
+			}
+			x.bodies[address][string(probe.Body)] = added
+		}
 	}
 }
 
@@ -177,7 +187,22 @@ func (x *Index[T]) byTraits(record brokers.Record) (*entry[T], history.Attributi
 			}
 		}
 	}
+	if found := x.byBody(record); value == nil && found != nil {
+		return found, history.ByCopy
+	}
 	return nil, ""
+}
+
+// byBody finds a probe inside a record whose schema we do not have: Avro and Protobuf hold both
+// bytes and a nested message as they are. The longest wins, since one body may start another.
+func (x *Index[T]) byBody(record brokers.Record) (found *entry[T]) {
+	for _, candidate := range x.bodies[record.Address] {
+		if bytes.Contains(record.Payload, candidate.Body) && (found == nil || len(candidate.Body) > len(found.Body)) &&
+			(x.exclusive || !otherCorrelation(candidate.Probe, record.Message)) {
+			found = candidate
+		}
+	}
+	return found
 }
 
 // otherCorrelation reports whether a record that looks like the probe says that it is someone else's.

@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -55,9 +57,44 @@ func value[T any](v T, err error) T {
 	return v
 }
 
+// sideCase is what a spec needs to run beside others.
+type sideCase struct {
+	context.Context
+	Gomega
+	folder string
+}
+
+// describeSideBySide starts all of its specs at once, since each mostly waits.
+func describeSideBySide(text string, declare func(it func(string, func(sideCase)))) bool {
+	return Describe(text, Ordered, ContinueOnFailure, func() {
+		var starts []func(context.Context, string)
+		declare(func(name string, body func(sideCase)) {
+			failure := make(chan any, 1)
+			starts = append(starts, func(ctx context.Context, folder string) {
+				defer func() { failure <- recover() }()
+				body(sideCase{ctx, NewGomega(func(message string, _ ...int) { panic(message) }), folder})
+			})
+			It(name, func() {
+				if failed := <-failure; failed != nil {
+					Fail(fmt.Sprint(failed))
+				}
+			})
+		})
+		BeforeAll(func() {
+			ctx, cancel := context.WithCancel(context.Background())
+			folder, running := GinkgoT().TempDir(), &sync.WaitGroup{}
+			DeferCleanup(running.Wait)
+			DeferCleanup(cancel)
+			for _, start := range starts {
+				running.Go(func() { start(ctx, folder) })
+			}
+		})
+	})
+}
+
 // avroOptions tests a service against avroContract, with pairs of texts in that replaced.
-func avroOptions(service avroService, replacements ...string) contracttest.Options {
-	spec := filepath.Join(GinkgoT().TempDir(), "api.yaml")
+func (c sideCase) avroOptions(service avroService, replacements ...string) contracttest.Options {
+	spec := filepath.Join(value(os.MkdirTemp(c.folder, "")), "api.yaml")
 	value(0, os.WriteFile(spec, []byte(strings.NewReplacer(replacements...).Replace(avroContract)), 0o600))
 	return contracttest.Options{Spec: spec, Scenarios: []string{"rejected"}, Service: service.run}
 }

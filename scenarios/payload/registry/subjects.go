@@ -98,6 +98,7 @@ func (c *Client) find(ctx context.Context, subject string, schema *contract.Sche
 		if err != nil {
 			return 0, nil, err
 		}
+		c.writers.LoadOrStore(found.ID, registered)
 		if payload.WritesAs(schema, registered) {
 			return found.ID, registered, nil
 		}
