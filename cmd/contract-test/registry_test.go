@@ -1,6 +1,8 @@
 package main
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"io"
@@ -24,13 +26,14 @@ var _ = Describe("a schema registry", Label("secrets"), func() {
 		inNewFolder(withoutRetries)
 		store := srfake.NewRegistry()
 		server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if given := request.Header.Get("Authorization"); given != "Basic "+basic && given != "Bearer "+secret {
+			if given := request.Header.Get("Authorization"); given != "Basic "+basic && given != "Bearer "+secret && len(request.TLS.PeerCertificates) == 0 {
 				http.Error(w, `{"error_code":401,"message":"not with `+given+`"}`, http.StatusUnauthorized)
 				return
 			}
 			store.Handler().ServeHTTP(w, request)
 		}))
 		server.Config.ErrorLog = log.New(io.Discard, "", 0)
+		server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
 		server.StartTLS()
 		DeferCleanup(server.Close)
 		save("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
@@ -60,6 +63,14 @@ var _ = Describe("a schema registry", Label("secrets"), func() {
 		Expect(run(3, variables{"CONTRACT_TEST_SCHEMA_REGISTRY_TOKEN": secret}, trusted()...)).To(And(told, ContainSubstring("[secret]")))
 	})
 
+	It("takes a client certificate", func() {
+		key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+		Expect(err).NotTo(HaveOccurred())
+		save("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+		Expect(run(3, variables{}, trusted("--schema-registry-cert", "ca.pem", "--schema-registry-key", "key.pem")...)).To(ContainSubstring("told " + server.URL))
+		Expect(run(3, variables{}, trusted()...)).To(ContainSubstring("HTTP 401"))
+	})
+
 	It("is found in client.properties", func() {
 		save("client.properties", "security.protocol=PLAINTEXT\nschema.registry.url="+server.URL+"\nbasic.auth.user.info=alice:"+secret+"\n")
 		Expect(run(3, variables{}, "--client-properties", "client.properties", "--wire-format", "confluent", "--schema-registry-ca", "ca.pem")).
@@ -85,7 +96,7 @@ var _ = Describe("a schema registry", Label("secrets"), func() {
 	It("runs beside the embedded broker", func() {
 		session, _ := startBroker("--registry-port", "0")
 		line, _, _ := strings.Cut(string(session.Out.Contents()), "\n")
-		url := line[strings.Index(line, "http://"):]
+		_, url, _ := strings.Cut(line, " is at ")
 		Expect(run(3, variables{}, "--schema-registry", url)).To(ContainSubstring("told " + url))
 	})
 })

@@ -30,7 +30,7 @@ func (s *Suite) openRegistry(ctx context.Context) (*runRegistry, *history.Abort)
 	}
 	given := s.options.SchemaRegistry.withProperties(s.options.ClientProperties)
 	r := &runRegistry{guessed: s.options.WireFormat == "", secrets: slices.DeleteFunc([]string{given.Password, given.Token}, func(secret string) bool { return secret == "" })}
-	if !slices.ContainsFunc(scenarios.AllMessages(s.contract), func(message *contract.Message) bool { return message.Registry.Framed }) {
+	if !slices.ContainsFunc(scenarios.AllMessages(s.contract), isFramed) {
 		return r, nil
 	}
 	var err error
@@ -58,11 +58,23 @@ func (s *Suite) openRegistry(ctx context.Context) (*runRegistry, *history.Abort)
 
 // lookUpSchemas needs the schemas of the inputs. Those of the other routes are the service's to register.
 func (s *Suite) lookUpSchemas(ctx context.Context, client *registry.Client) error {
-	var outputs []contract.Route
 	for _, operation := range s.Plan.Operations {
 		if err := s.lookUp(ctx, client, operation.Input, func(error) bool { return true }); err != nil {
 			return err
 		}
+	}
+	for _, route := range outputsOf(s.Plan) {
+		if err := s.lookUp(ctx, client, route, registry.Unavailable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outputsOf gives a route for each address that the service may publish to.
+func outputsOf(plan *scenarios.Plan) []contract.Route {
+	var outputs []contract.Route
+	for _, operation := range plan.Operations {
 		outputs = append(outputs, operation.Routes()...)
 		for k := 1; operation.Retry != nil && k <= len(operation.Retry.Addresses); k++ {
 			tier := operation.Retry.Route
@@ -70,15 +82,10 @@ func (s *Suite) lookUpSchemas(ctx context.Context, client *registry.Client) erro
 			outputs = append(outputs, tier)
 		}
 	}
-	for _, send := range s.Plan.Sends {
+	for _, send := range plan.Sends {
 		outputs = append(outputs, send.Route)
 	}
-	for _, route := range outputs {
-		if err := s.lookUp(ctx, client, route, registry.Unavailable); err != nil {
-			return err
-		}
-	}
-	return nil
+	return outputs
 }
 
 func (s *Suite) lookUp(ctx context.Context, client *registry.Client, route contract.Route, matters func(error) bool) error {
@@ -114,9 +121,9 @@ func (r *runRegistry) doubt(ctx context.Context, result *Result) *history.Abort 
 	if abort := result.History.Abort; r.client == nil || abort != nil && abort.Reason != history.ServiceGone && abort.Reason != history.SetupFailed {
 		return nil
 	}
-	if r.embedded != nil && r.guessed && !r.embedded.Called() && sentFramedValue(result) {
+	if r.embedded != nil && r.guessed && !r.embedded.Called() && reliedOnFrames(result) {
 		return &history.Abort{
-			Reason: history.SetupFailed, Detail: "the probes carried a schema id, but the service never called the embedded schema registry",
+			Reason: history.SetupFailed, Detail: "payloads were taken to carry a schema id, but the service never called the embedded schema registry",
 			Remedy: "have it take the URL from SCHEMA_REGISTRY_URL or {registry}; pass --wire-format bare if it uses no registry, or --wire-format confluent if it reads the frame without one",
 		}
 	}
@@ -129,14 +136,27 @@ func (r *runRegistry) doubt(ctx context.Context, result *Result) *history.Abort 
 	return nil
 }
 
-func sentFramedValue(result *Result) bool {
-	return slices.ContainsFunc(result.Plan.Operations, func(operation *scenarios.Operation) bool {
-		return slices.ContainsFunc(result.History.Operations[operation.Name].Trials, func(trial *history.Trial) bool {
+// reliedOnFrames reports whether a service that uses a registry would have had to call it, or was
+// found wanting where one that uses none would be.
+func reliedOnFrames(result *Result) bool {
+	framedAt := map[string]bool{}
+	for _, route := range outputsOf(result.Plan) {
+		framedAt[route.Channel.Address] = framedAt[route.Channel.Address] || slices.ContainsFunc(route.Messages, isFramed)
+	}
+	wroteThere := func(record history.Record) bool { return framedAt[record.Address] && record.Payload != nil }
+	for _, operation := range result.Plan.Operations {
+		for _, trial := range result.History.Operations[operation.Name].Trials {
 			probe := operation.Scenario(trial.Probe).Probe
-			return probe.Payload != nil && probe.Defect == nil && scenarios.Messages(operation.Input)[probe.Message].Registry.Framed
-		})
-	})
+			if probe.Payload != nil && probe.Defect == nil && isFramed(scenarios.Messages(operation.Input)[probe.Message]) ||
+				result.Verdict.Status == judge.Failed && slices.ContainsFunc(trial.Records, wroteThere) {
+				return true
+			}
+		}
+	}
+	return false
 }
+
+func isFramed(message *contract.Message) bool { return message.Registry.Framed }
 
 // void ends a run with abort, and keeps its trials as evidence that is not judged.
 func void(run *history.History, abort *history.Abort) {

@@ -64,9 +64,9 @@ type sideCase struct {
 	folder string
 }
 
-// describeSideBySide starts all of its specs at once, since each mostly waits.
-func describeSideBySide(text string, declare func(it func(string, func(sideCase)))) bool {
-	return Describe(text, Ordered, ContinueOnFailure, func() {
+// sideBySide is the body of an ordered container that starts all its specs at once, since each mostly waits.
+func sideBySide(declare func(it func(string, func(sideCase)))) func() {
+	return func() {
 		var starts []func(context.Context, string)
 		declare(func(name string, body func(sideCase)) {
 			failure := make(chan any, 1)
@@ -89,7 +89,7 @@ func describeSideBySide(text string, declare func(it func(string, func(sideCase)
 				running.Go(func() { start(ctx, folder) })
 			}
 		})
-	})
+	}
 }
 
 // avroOptions tests a service against avroContract, with pairs of texts in that replaced.

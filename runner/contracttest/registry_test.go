@@ -13,11 +13,13 @@ import (
 	"strings"
 	"sync/atomic"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"example.com/contract-test/brokers"
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/contracttest"
 	"example.com/contract-test/runner/history"
@@ -58,9 +60,12 @@ func firstTrial(result *contracttest.Result) *history.Trial {
 	return result.History.Operations["processOrder"].Trials[0]
 }
 
-const avroFailurePayload = "payload: {schemaFormat: application/vnd.apache.avro, schema: " + avroFailure + "}"
+const (
+	avroOrderPayload   = "payload: {schemaFormat: application/vnd.apache.avro, schema: " + avroOrder + "}"
+	avroFailurePayload = "payload: {schemaFormat: application/vnd.apache.avro, schema: " + avroFailure + "}"
+)
 
-var _ = describeSideBySide("an Avro service", func(it func(string, func(sideCase))) {
+var _ = Describe("an Avro service", Ordered, ContinueOnFailure, sideBySide(func(it func(string, func(sideCase))) {
 	it("passes every scenario on the embedded registry, and its payloads are shown decoded", func(c sideCase) {
 		options := c.avroOptions(avroService{})
 		options.Scenarios = nil
@@ -115,6 +120,19 @@ var _ = describeSideBySide("an Avro service", func(it func(string, func(sideCase
 		c.Expect(printed(c.runTo(reports.ExitPassed, options))).To(ContainSubstring("bare bytes"))
 	})
 
+	it("that reads JSON and writes bare bytes is not failed for them", func(c sideCase) {
+		options := c.avroOptions(avroService{bare: true}, avroOrderPayload, "payload: {type: object}")
+		c.Expect(printed(c.runTo(reports.ExitInconclusive, options))).To(ContainSubstring("--wire-format bare"))
+	})
+
+	it("gets the id in a header where the binding says so", func(c sideCase) {
+		options := c.avroOptions(avroService{bare: true}, "        payload: {schemaFormat", "        bindings: {kafka: {schemaIdLocation: header}}\n        payload: {schemaFormat")
+		options.WireFormat = "confluent"
+		sent := firstTrial(c.runTo(reports.ExitPassed, options)).Sent
+		c.Expect(sent.Headers).To(ContainElement(brokers.Header{Name: "__value_schema_id", Value: []byte{0, 0, 0, 0, 1}}))
+		c.Expect(string(sent.Payload)).To(Equal("\x10REJECT-1\x02"))
+	})
+
 	it("gets a registered key with its id, and any other as text", func(c sideCase) {
 		keyed := func(schema string) []byte {
 			options := c.avroOptions(avroService{}, "      Order:\n", "      Order:\n        bindings: {kafka: {key: "+schema+"}}\n")
@@ -138,7 +156,7 @@ var _ = describeSideBySide("an Avro service", func(it func(string, func(sideCase
 			"      Order:\n        bindings: {kafka: {key: {type: long}}}\n"))
 		c.Expect(offline(first, second).Verdict.Operations).To(Equal(slices.Concat(first.Verdict.Operations, second.Verdict.Operations)))
 	})
-})
+}))
 
 // externalRegistry is one that a run is pointed at.
 type externalRegistry struct {
@@ -167,7 +185,7 @@ func (e *externalRegistry) options(c sideCase, service avroService, replacements
 	return options
 }
 
-var _ = describeSideBySide("an external schema registry", func(it func(string, func(sideCase))) {
+var _ = Describe("an external schema registry", Ordered, ContinueOnFailure, sideBySide(func(it func(string, func(sideCase))) {
 	it("is only read, unless the run is asked to register", func(c sideCase) {
 		external := startExternal()
 		defer external.Close()
@@ -226,7 +244,7 @@ var _ = describeSideBySide("an external schema registry", func(it func(string, f
 	it("knows a JSON Schema by its title, under a record-name strategy", func(c sideCase) {
 		external := startExternal()
 		defer external.Close()
-		options := external.options(c, avroService{}, "payload: {schemaFormat: application/vnd.apache.avro, schema: "+avroOrder+"}",
+		options := external.options(c, avroService{}, avroOrderPayload,
 			"{payload: {title: shop.Order, type: object}, bindings: {kafka: {schemaLookupStrategy: RecordNameStrategy}}}")
 		options.Service = func(context.Context, map[string]string) error { return errors.New("not needed") }
 		contracttest.Run(c, options)
@@ -235,4 +253,4 @@ var _ = describeSideBySide("an external schema registry", func(it func(string, f
 		options.Brokers, options.SchemaRegistry = []string{"127.0.0.1:1"}, contracttest.SchemaRegistry{}
 		c.Expect(printed(c.runTo(reports.ExitUnusable, options))).To(ContainSubstring("--wire-format bare"))
 	})
-})
+}))
