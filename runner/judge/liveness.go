@@ -157,7 +157,7 @@ func (o *Operation) stuck() (*history.Trial, *Finding) {
 		Cause: "it reads the same record again and again, or its consumer died; catch the error where the record is deserialised",
 	}
 	if abort := o.abort(); abort != nil && abort.Reason == history.ServiceGone {
-		if source.Probe.Defect == nil || alive(culprit) && !source.Wedging() {
+		if !o.mayHaveKilled(culprit) {
 			return nil, nil
 		}
 		finding.Observed, finding.Cause = abort.Detail, "the poison crashed it; catch the error where the record is deserialised"
@@ -172,8 +172,15 @@ func (o *Operation) stuck() (*history.Trial, *Finding) {
 		return nil, nil
 	}
 	finding.Observed = fmt.Sprintf("%q, sent after it, gave nothing in %s", check.Probe, Stated((check.Closed - check.Sent.At).Round(time.Second)))
-	o.doubtIfUnknowable(finding, check, source)
+	o.doubtIfUnknowable(finding, check, culprit)
 	return culprit, finding
+}
+
+// mayHaveKilled reports whether a probe can be blamed for a service that is gone. Well-formed poison
+// that the service answered cannot.
+func (o *Operation) mayHaveKilled(trial *history.Trial) bool {
+	source := o.scenarios[trial.Probe]
+	return source.Wedging() || source.Probe.Defect != nil && !alive(trial)
 }
 
 // unansweredChecks gives the closed liveness trials since the last that was answered, newest first.
@@ -191,14 +198,14 @@ func (o *Operation) unansweredChecks() []*history.Trial {
 }
 
 // doubtIfUnknowable withdraws the blame where a working service could have been just as silent.
-func (o *Operation) doubtIfUnknowable(finding *Finding, check *history.Trial, culprit *scenarios.Scenario) {
+func (o *Operation) doubtIfUnknowable(finding *Finding, check, culprit *history.Trial) {
 	wouldShow := slices.ContainsFunc(o.history.Trials, func(t *history.Trial) bool {
 		return t.Progress == history.Consumed || t.Probe == check.Probe && alive(t)
 	})
 	switch {
 	case check.Progress == history.Behind:
 		finding.ID, finding.Severity, finding.Summary, finding.Cause = ID(history.ServiceNotReady), Doubt, behindSummary, behindRemedy
-	case check.Progress == history.Abandoned && culprit.Probe.Defect == nil:
+	case check.Progress == history.Abandoned && !o.mayHaveKilled(culprit):
 		finding.ID, finding.Severity, finding.Summary, finding.Cause = ID(history.ServiceGone), Doubt, goneSummary, goneRemedy
 	case check.Progress != history.Abandoned && !wouldShow:
 		finding.ID, finding.Severity = LivenessUnknown, Doubt

@@ -43,3 +43,7 @@ func (r *reading) timerNotMoved() *Finding {
 func (r Rules) Elapsed(d time.Duration) time.Duration {
 	return time.Duration(float64(d) / max(1, r.TimeWarp))
 }
+
+func (r Rules) warped(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * max(1, r.TimeWarp))
+}

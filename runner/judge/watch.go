@@ -193,4 +193,4 @@ func (r *reading) gapAfterOutcome() time.Duration {
 }
 
 // AtOnce is the longest that a step may take when no wait is due.
-func (o *Operation) AtOnce() time.Duration { return o.policy.real(leastLate) }
+func (o *Operation) AtOnce() time.Duration { return o.policy.rules.warped(leastLate) }

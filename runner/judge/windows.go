@@ -42,9 +42,7 @@ func policyOf(operation *contract.Operation, rules Rules) policy {
 }
 
 // real gives the service's time for an allowance for noise, which no time warp makes shorter.
-func (p *policy) real(d time.Duration) time.Duration {
-	return time.Duration(float64(d) * max(1, p.rules.TimeWarp))
-}
+func (p policy) real(d time.Duration) time.Duration { return p.rules.warped(d) }
 
 // window is the time allowed for a wait of d.
 func (p policy) window(d time.Duration) Window {
