@@ -19,10 +19,11 @@ test:
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
-# Needs Java 17, Maven, Python 3.11, Node.js and Chromium. Packages take turns, since many time a service.
+# Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ and libfaketime.
+# Packages take turns, since many time a service.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
 test-brokers:
-	$(WITH) kafka -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -p 1 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
+	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -p 1 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
 comma := ,
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
@@ -42,6 +43,8 @@ $(LINT):
 lint: $(LINT)
 	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
 	fixtures/services/build.sh lint
+	fixtures/queues/lint.sh
+	fixtures/serializers/lint.sh
 
 # Both need Java 17 and Maven, and a machine that is doing nothing else.
 accuracy:

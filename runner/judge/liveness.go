@@ -217,7 +217,7 @@ func (o *Operation) doubtIfUnknowable(finding *Finding, check, culprit *history.
 const (
 	behindSummary = "the service has not reached the probes: it is behind on, or stuck at, a record from before this run"
 	behindRemedy  = "let it catch up, or move its group's offsets to the end of the topic"
-	goneSummary   = "the service stopped reading the input before it took the probe"
+	goneSummary   = "the service left its consumer group in mid-run"
 	goneRemedy    = "look in its log for why it stopped"
 )
 
@@ -234,17 +234,28 @@ func (o *Operation) applyLiveness(cases []*scenarioCase) {
 		}
 		return
 	}
+	// A consumer that sleeps through retries without end looks stuck, but the retries are the cause.
+	blamed := culprit.Scenario
+	endless := slices.IndexFunc(cases, func(c *scenarioCase) bool {
+		return finding.Severity == Violation && len(c.first) > 0 && !c.first[0].deadLettered() && len(c.tooMany()) > 0
+	})
+	if endless >= 0 {
+		blamed = cases[endless].Name
+	}
 	for _, c := range cases {
 		c.suspect = false
 		switch {
-		case c.Name == culprit.Scenario:
+		case c.Name == blamed && endless >= 0:
+			c.rest(Failed, c.first, c.tooMany())
+			c.addProofs()
+		case c.Name == blamed:
 			proofs := slices.DeleteFunc(c.Findings, func(f Finding) bool { return !f.Proven })
 			c.Findings = append([]Finding{*finding}, proofs...)
 			c.Status = worst(nil, c.Findings)
 			c.Summary = "nothing was consumed after it"
 		case c.Status == Inconclusive, c.Status == Passed && !alive(c.decisive[0].trial):
 			c.Status, c.Findings = Skipped, nil
-			c.Summary = fmt.Sprintf("not judged: nothing was consumed after %q", culprit.Scenario)
+			c.Summary = fmt.Sprintf("not judged: nothing was consumed after %q", blamed)
 		}
 	}
 }

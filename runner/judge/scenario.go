@@ -198,12 +198,15 @@ func (c *scenarioCase) confirm() {
 // preferEndless blames a first trial that never stopped retrying: it holds up those that follow it,
 // so that they go wrong in other ways.
 func (c *scenarioCase) preferEndless() bool {
-	first := c.first[0]
-	if endless := sameIDs(c.first.suspicions(), []Finding{{ID: RetryTooMany}}); len(endless) > 0 && first.overshoot() > 1 {
+	if endless := c.tooMany(); len(endless) > 0 && !c.first[0].deadLettered() {
 		c.rest(Failed, c.first, endless)
 		return true
 	}
 	return false
+}
+
+func (c *scenarioCase) tooMany() []Finding {
+	return sameIDs(c.first.suspicions(), []Finding{{ID: RetryTooMany}})
 }
 
 func sameIDs(findings, others []Finding) []Finding {

@@ -78,3 +78,12 @@ var _ = It("does not take a cold start for a long poll", func() {
 	r.first("exhausted", "retry 0.5,2,3.5 dead 7.5")
 	Expect(r.confirming(map[string]string{"exhausted": "retry 0,1.5,3 dead 7"}).said()).To(Equal("failed retry-late"))
 })
+
+var _ = It("names endless retries, and not the consumer that they hold up", func() {
+	r := given(exponential(3, 1, 2), replying)
+	r.first("handled", "reply 0")
+	r.first("exhausted", "retry 0,1,3,7")
+	r.first("schema-violation", "retry 0")
+	r.send(history.Liveness, "schema-violation", "handled", "pending")
+	Expect(r.said()).To(Equal("failed retry-too-many"))
+})
