@@ -1,12 +1,12 @@
 package reports
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"unicode/utf16"
 
 	"golang.org/x/text/encoding/unicode"
@@ -39,25 +39,30 @@ func JSON(w io.Writer, r *Result) error {
 // writeJSON writes one line that is safe to print. It does not indent, which would also respell
 // the raw values that a plan holds.
 func writeJSON(w io.Writer, value any) error {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
+	encoder := json.NewEncoder(printableJSON{w})
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	// All that is respelled here can only stand inside a string, where an escape means the same.
-	safe.Grow(encoded.Len())
-	for _, char := range breakOpenings(encoded.String(), `\u005b`) {
-		if printable(char) {
-			safe.WriteRune(char)
-			continue
+	return encoder.Encode(value)
+}
+
+// printableJSON takes whole JSON values. All that it respells can only stand inside a string, where
+// an escape means the same.
+type printableJSON struct{ io.Writer }
+
+func (w printableJSON) Write(encoded []byte) (int, error) {
+	safe := bufio.NewWriterSize(w.Writer, 64<<10)
+	// Going piece by piece spares copies of a large run, and nothing that is respelled holds a comma.
+	for piece := range bytes.SplitAfterSeq(encoded, []byte(",")) {
+		for _, char := range breakOpenings(string(piece), `\u005b`) {
+			if printable(char) {
+				_, _ = safe.WriteRune(char)
+				continue
+			}
+			for _, unit := range utf16.AppendRune(nil, char) {
+				fmt.Fprintf(safe, `\u%04x`, unit)
+			}
 		}
-		for _, unit := range utf16.AppendRune(nil, char) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
 	}
-	_, err := io.WriteString(w, safe.String())
-	return err
+	return len(encoded), safe.Flush()
 }
 
 // Read gives back a run that JSON saved, of at most 512 MiB. What it returns is safe to judge and

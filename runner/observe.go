@@ -82,7 +82,8 @@ func (r *run) receive(seen brokers.Record) bool {
 			}
 		})
 	}
-	return true
+	// A queue may delete what is ours, and a record that only resembles a probe may be someone else's.
+	return record.Certain()
 }
 
 func (r *run) countForeign(address string) {

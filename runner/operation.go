@@ -45,22 +45,7 @@ func (r *run) newOperation(planned *scenarios.Operation, referee *judge.Operatio
 		rounds: map[string]int{}, wake: make(chan struct{}, 1),
 	}
 	o.busy.Store(new(atomic.Int64))
-	if retry := planned.Retry; retry != nil {
-		for k := range max(1, len(retry.Addresses)) {
-			channel := retry.Channel
-			channel.Address = retry.Address(k + 1)
-			o.retryChannels = append(o.retryChannels, channel)
-		}
-		o.retryChannels = distinct(o.retryChannels)
-	}
-	o.routes = slices.Clone(o.retryChannels)
-	if planned.DeadLetter != nil {
-		o.routes = append(o.routes, planned.DeadLetter.Channel)
-	}
-	if planned.Reply != nil {
-		o.routes = append(o.routes, planned.Reply.Channel)
-	}
-	o.routes = distinct(o.routes)
+	o.retryChannels, o.routes = distinct(brokers.RetryChannels(planned.Operation)), distinct(brokers.Outputs(planned.Operation))
 	o.skipImpossible()
 	return o
 }
@@ -94,6 +79,8 @@ func (o *operation) skipImpossible() {
 		switch {
 		case scenario.Kind == scenarios.Tombstone && !o.abilities().Tombstones:
 			o.history.Skipped[scenario.Name] = "this broker has no tombstones"
+		case scenario.Kind == scenarios.Unparseable && !o.abilities().Carries(scenario.Probe.Raw):
+			o.history.Skipped[scenario.Name] = "this broker carries only text"
 		case scenario.Wedging() && !o.abilities().Local && !o.run.AllowShared:
 			o.history.Skipped[scenario.Name] = "it can stop a consumer for good, and the broker is not on this machine; --allow-shared sends it"
 		}

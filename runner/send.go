@@ -29,13 +29,18 @@ type flight struct {
 	source    *scenarios.Scenario
 	// seen counts its records and calls, and calls its calls alone.
 	seen, calls atomic.Int64
+	// sent and checksLiveness repeat what the trial says, for other goroutines.
+	sent           atomic.Int64
+	checksLiveness bool
 }
 
 // admit counts something that the probe caused, and reports whether to keep it.
 func (f *flight) admit(at time.Duration) bool {
 	seen := int(f.seen.Add(1))
-	// A message that loops for ever must not keep every other trial waiting.
-	if busy := f.operation.busy.Load(); seen <= f.operation.judge.Plausible() && int64(at) > busy.Load() {
+	// An answer at once shows a consumer that is free, and a message that loops for ever must not keep
+	// every other trial waiting.
+	heldUp := at-time.Duration(f.sent.Load()) > f.operation.judge.AtOnce() && (seen > 1 || !f.checksLiveness)
+	if busy := f.operation.busy.Load(); heldUp && seen <= f.operation.judge.Plausible() && int64(at) > busy.Load() {
 		busy.Store(int64(at))
 	}
 	return seen <= f.operation.kept()
@@ -63,7 +68,7 @@ func (o *operation) newTrial(s sending) *history.Trial {
 }
 
 func (o *operation) send(ctx context.Context, s sending) (*flight, error) {
-	f := &flight{operation: o, trial: o.newTrial(s), source: s.source}
+	f := &flight{operation: o, trial: o.newTrial(s), source: s.source, checksLiveness: s.purpose == history.Liveness}
 	probe, err := o.onTheWire(ctx, s.source.Probe, f.trial.Token)
 	if err != nil {
 		return nil, stop(history.SetupFailed, "", "%q of %s cannot be encoded: %v", s.source.Name, o.plan.Name, err)
@@ -82,7 +87,12 @@ func (o *operation) send(ctx context.Context, s sending) (*flight, error) {
 		partition = 0
 	}
 	f.trial.Sent = history.Record{Message: probe.Message, At: o.run.clock.now()}
-	if f.trial.Sent.Place, err = o.run.Broker.Publish(ctx, o.plan.Input.Channel, probe.Message, partition); err != nil {
+	f.sent.Store(int64(f.trial.Sent.At))
+	f.trial.Sent.Place, err = o.run.Broker.Publish(ctx, o.plan.Input.Channel, probe.Message, partition)
+	if errors.Is(err, brokers.ErrRefused) {
+		return nil, stop(history.SetupFailed, "change the probe, or the message's schema", "%q of %s cannot be sent: %v", s.source.Name, o.plan.Name, err)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("publishing to %s: %w", o.plan.Input.Channel.Address, err)
 	}
 	o.run.index.Published(f.trial.Token, f.trial.Sent.Place)

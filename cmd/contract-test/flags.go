@@ -61,7 +61,7 @@ func (s *settings) addSelectionFlags(flags *pflag.FlagSet) {
 
 func (s *settings) addBrokerFlags(flags *pflag.FlagSet) {
 	options, security := &s.options, &s.options.Security
-	flags.StringArrayVar(&options.Brokers, "broker", nil, "the broker's `host:port` (default an embedded one, for a launched service)")
+	flags.StringArrayVar(&options.Brokers, "broker", nil, "the broker's host:port or `URL` (kafka, amqp, amqps, sqs), or NAME=URL for a server of the document (repeatable; default an embedded Kafka, for a launched service)")
 	flags.StringVar(&options.Server, "server", "", "connect to the document's server of this `name`")
 	flags.BoolVar(&options.CreateTopics, "create-topics", false, "create the channels that the broker lacks")
 	flags.BoolVar(&options.SchemaRegistry.Register, "register-schemas", false, "register the contract's schemas that the schema registry lacks")

@@ -14,6 +14,7 @@ import (
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/contracttest"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // terminal is the process's surroundings.
@@ -47,6 +48,9 @@ func execute(ctx context.Context, args []string, t terminal) int {
 		return reports.ExitInterrupted
 	}
 	t.complain(err)
+	if registry.Unavailable(err) {
+		return reports.ExitInconclusive
+	}
 	return reports.ExitUnusable
 }
 

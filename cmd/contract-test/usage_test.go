@@ -52,13 +52,12 @@ var _ = Describe("the docs", func() {
 	flagsIn := func(page string) []string { return flagPattern.FindAllString(contentOf("../../docs/"+page), -1) }
 
 	It("name every command and flag in cli.md", func() {
-		hasOwnPage := regexp.MustCompile(`^(discover|time-warp|.*registry.*)$`).MatchString
 		mentioned := flagsIn("cli.md")
-		for _, command := range slices.DeleteFunc(commands(), func(c *cobra.Command) bool { return hasOwnPage(c.Name()) }) {
+		for _, command := range commands() {
 			Expect(strings.Contains(contentOf("../../docs/cli.md"), "\n## "+command.Name()+"\n")).To(BeTrue(),
 				"add a section \"## %s\" to docs/cli.md", command.Name())
 			command.Flags().VisitAll(func(flag *pflag.Flag) {
-				Expect(hasOwnPage(flag.Name) || slices.Contains(mentioned, "--"+flag.Name)).To(BeTrue(),
+				Expect(slices.Contains(mentioned, "--"+flag.Name)).To(BeTrue(),
 					"add a row for --%s to the table of %q in docs/cli.md, saying what it does and its default", flag.Name, command.Name())
 			})
 		}

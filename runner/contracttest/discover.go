@@ -11,7 +11,6 @@ import (
 	"example.com/contract-test/runner"
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/service"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi"
 )
@@ -39,23 +38,22 @@ type Discovery struct {
 // Of the options, those that pick scenarios or judge them have no effect.
 func Discover(ctx context.Context, options Options, watch time.Duration) *Discovery {
 	d := &Discovery{}
-	options.Scenarios, options.Crash, options.Burst = nil, false, 0
-	suite, err := loadUndrafted(ctx, options)
+	options.Scenarios, options.Crash, options.Burst, options.routesToCome = nil, false, 0, true
+	suite, err := Load(ctx, options)
 	if err == nil {
 		d.Warnings, err = suite.Warnings, d.prepare(suite, watch)
 	}
 	if err != nil {
 		return d.end(ctx, reports.ExitUnusable, err)
 	}
-	connection, abort := suite.connect(ctx)
+	setting, abort := suite.setUp(ctx)
 	if abort != nil {
 		return d.abort(ctx, abort)
 	}
-	defer connection.close()
-	var log service.Log
-	config := suite.runnerConfig(connection, &log)
+	defer setting.close()
+	config := setting.config
 	seen := runner.Explore(ctx, config, watch)
-	d.Notes, d.ServiceLog = append(d.Notes, seen.Notes...), log.Lines(config.Redact)
+	d.Notes, d.ServiceLog = append(d.Notes, seen.Notes...), setting.log.Lines(config.Redact)
 	if abort := seen.History.Abort; abort != nil {
 		abort.Detail = config.Redact(abort.Detail)
 		return d.abort(ctx, abort)
@@ -70,27 +68,6 @@ func Discover(ctx context.Context, options Options, watch time.Duration) *Discov
 		return d.end(ctx, reports.ExitInconclusive, err)
 	}
 	return d
-}
-
-// loadUndrafted is Load for a document whose probes expect routes that it does not have yet.
-func loadUndrafted(ctx context.Context, options Options) (suite *Suite, err error) {
-	if options.Spec == "" {
-		return Load(ctx, options)
-	}
-	reading := options.reading()
-	reading.RoutesToCome = true
-	suite = &Suite{options: options, codecs: &scenarios.Codecs{}}
-	if suite.contract, suite.Warnings = asyncapi.Load(ctx, options.Spec, reading); suite.Warnings.HasErrors() {
-		return nil, &DocumentError{suite.Warnings}
-	}
-	planning := scenarios.Options{Seed: 1, Operations: options.Operations}
-	if options.Seed != nil {
-		planning.Seed = *options.Seed
-	}
-	if suite.Plan, err = scenarios.Build(suite.contract, suite.codecs, planning); err != nil {
-		return nil, suite.explained(err)
-	}
-	return suite, nil
 }
 
 func (d *Discovery) prepare(suite *Suite, watch time.Duration) error {

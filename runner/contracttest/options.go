@@ -66,6 +66,9 @@ type Options struct {
 
 	// Progress is told how far the run has come, from any goroutine.
 	Progress func(Status)
+
+	// routesToCome lets a probe expect a route that Discover has yet to draft.
+	routesToCome bool
 }
 
 // Security says how to encrypt the connection to Kafka and how to sign in.

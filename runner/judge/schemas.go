@@ -23,6 +23,7 @@ func (in inspector) schemaFindings(candidate inspection) (findings []Finding, di
 		} else if len(violations) > 0 {
 			warning := schemaFinding(id, message, schema, violations)
 			warning.Severity, warning.Cause = Warning, "it only carries the probe's own defect, but a strict reader of this channel would refuse it"
+			warning.Summary += ", as in the probe"
 			findings = append(findings, warning)
 		}
 	}

@@ -1,0 +1,97 @@
+package contracttest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/contract-test/runner"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/service"
+	"example.com/contract-test/scenarios"
+)
+
+// setting is all that is opened or started around a service.
+type setting struct {
+	schemas    *runRegistry
+	connection *connection
+	log        service.Log
+	config     runner.Config
+}
+
+func (s *Suite) setUp(ctx context.Context) (*setting, *history.Abort) {
+	schemas, abort := s.openRegistry(ctx)
+	if abort != nil {
+		return nil, abort
+	}
+	connection, abort := s.connect(ctx)
+	if abort != nil {
+		schemas.close()
+		return nil, abort
+	}
+	opened := &setting{schemas: schemas, connection: connection}
+	if abort := s.warp(connection.settings); abort != nil {
+		opened.close()
+		return nil, abort
+	}
+	schemas.announce(connection)
+	opened.config = s.runnerConfig(connection, &opened.log)
+	opened.config.Registry = schemas.client
+	return opened, nil
+}
+
+func (s *setting) close() {
+	s.connection.close()
+	s.schemas.close()
+}
+
+func (s *Suite) runnerConfig(connection *connection, log *service.Log) runner.Config {
+	options := s.options
+	config := runner.Config{
+		Plan: s.Plan, Codecs: s.codecs, Rules: s.rules(), Broker: connection.broker, Exclusive: connection.exclusive,
+		CreateTopics: options.CreateTopics, AllowShared: options.AllowShared, Settings: connection.settings,
+		ReadyTimeout: cmp.Or(options.ReadyTimeout, launchedReadyTimeout), Parallel: options.Parallel,
+		Redact: redactor(connection.secrets), Report: options.Progress,
+	}
+	switch {
+	case options.Service != nil:
+		config.Service = service.Func(options.Service)
+	case len(options.Command) > 0:
+		config.Service = service.Command{Args: options.Command, Log: log}
+	default:
+		config.ReadyTimeout = cmp.Or(options.ReadyTimeout, runningReadyTimeout)
+	}
+	return config
+}
+
+// checkUsage refuses, before anything is contacted, what could not work or was not allowed.
+func (s *Suite) checkUsage() error {
+	options := s.options
+	switch {
+	case options.Service != nil && len(options.Command) > 0:
+		return errors.New("both Service and Command were given; give one")
+	case options.Crash && len(options.Command) == 0:
+		return errors.New("--crash kills the service, so it must be launched: put its command after --")
+	case options.Tolerance < 0 || options.ReadyTimeout < 0 || options.Parallel < 0:
+		return errors.New("--tolerance, --ready-timeout and --parallel cannot be negative")
+	}
+	for _, operation := range s.Plan.Operations {
+		dependency := operation.Dependency
+		if dependency != nil && dependency.Port == 0 && !options.launches() {
+			return fmt.Errorf("%s: a service that is already running cannot be told where the stand-in is; give the dependency a port, and point the service at it", dependency.Position)
+		}
+		if options.AllowHooks {
+			continue
+		}
+		if dependency != nil && dependency.Upstream != "" {
+			return fmt.Errorf("%s: the dependency passes calls on to an upstream; if you trust the document, pass --allow-hooks", dependency.Position)
+		}
+		if i := slices.IndexFunc(operation.Scenarios, (*scenarios.Scenario).Hooked); i >= 0 {
+			hooked := operation.Scenarios[i]
+			return fmt.Errorf("%s: %q runs commands or HTTP calls; if you trust the file, pass --allow-hooks", slices.Concat(hooked.Before, hooked.After)[0].Position, hooked.Name)
+		}
+	}
+	return nil
+}
