@@ -138,6 +138,17 @@ var _ = Describe("as RabbitMQ", func() {
 		Expect(observer.Records(ctx)).Error().To(MatchError(ContainSubstring("has a consumer")))
 	})
 
+	It("shows a retry on the input channel, but not the probe before it", func(ctx context.Context) {
+		channel := behindExchange(name)
+		channel.Consumed = true
+		Expect(broker.Create(ctx, []contract.Channel{channel})).To(Succeed())
+		observer := brokertest.Observe(ctx, broker, channel)
+		Expect(publish(ctx, channel)).To(Succeed())
+		again := amqp091.Publishing{AppId: take(channel.AMQP.Queue).AppId, Body: []byte("again")}
+		Expect(line.Publish(channel.AMQP.Exchange, name, false, false, again)).To(Succeed())
+		Eventually(observer.Payloads, "1m").WithContext(ctx).Should(Equal([]string{"again"}))
+	})
+
 	It("leaves no binding behind", func(ctx context.Context) {
 		channel := contract.Channel{Address: name, AMQP: &contract.AMQPBinding{Exchange: "amq.direct"}}
 		observer := brokertest.Observe(ctx, broker, channel)

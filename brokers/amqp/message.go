@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -37,6 +38,13 @@ func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message 
 	publishing, err := b.publishingOf(message, b.config.ContentTypes[channel.Address])
 	if err != nil {
 		return place, err
+	}
+	for _, w := range b.allWatches() {
+		if t := w.taps[channel.Address]; t != nil && t.consumed && target.Exchange != "" {
+			// The input is also the retry channel, and the probe itself is no retry.
+			publishing.AppId = "contract-test-" + rand.Text()
+			t.echoes.Store(publishing.AppId, true)
+		}
 	}
 	return place, b.call(ctx, func(l *line) error {
 		confirmation, err := l.PublishWithDeferredConfirm(target.Exchange, target.Key, true, false, publishing)

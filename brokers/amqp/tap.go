@@ -26,6 +26,9 @@ type tap struct {
 	address string
 	target  Target
 	receive brokers.Receiver
+	// consumed is true if the service reads the channel. Echoes then holds the app ids of our own messages to it.
+	consumed bool
+	echoes   sync.Map
 	// lasting ends with the watch.
 	lasting context.Context
 	// mustBeKept is set on a dead-letter channel whose own queue is known.
@@ -45,7 +48,7 @@ type tap struct {
 }
 
 func newTap(lasting context.Context, b *Broker, channel contract.Channel, receive brokers.Receiver) *tap {
-	t := &tap{broker: b, address: channel.Address, target: TargetOf(channel), receive: receive, lasting: lasting}
+	t := &tap{broker: b, address: channel.Address, target: TargetOf(channel), receive: receive, consumed: channel.Consumed, lasting: lasting}
 	if channel.Consumed && t.target.Exchange == "" {
 		t.refusal = fmt.Sprintf("queue %s cannot be watched without taking the service's messages; %s", t.target.Queue, nameExchange)
 	}
@@ -138,6 +141,9 @@ func (t *tap) consume() error {
 		defer close(drained)
 		defer t.consuming.Store(false)
 		for delivery := range deliveries {
+			if _, echo := t.echoes.LoadAndDelete(delivery.AppId); echo {
+				continue
+			}
 			record := t.broker.recordOf(delivery, t.address, time.Now())
 			// A foreign message stays unacknowledged, so it is met once and goes back when the line closes.
 			if t.lasting.Err() == nil && t.kept() && t.receive(record) && !private {

@@ -51,8 +51,10 @@ type receipt struct {
 }
 
 type readerState struct {
-	// url is "" until the queue exists, and backlog is what it held then.
+	// url is "" until the queue exists. Backlog is what it held when the watch began, and absent
+	// is true if it did not exist then.
 	url     string
+	absent  bool
 	backlog int
 	// refusal says why the queue is not read.
 	refusal string
@@ -100,15 +102,17 @@ func (r *reader) examine(ctx context.Context) error {
 	}
 	q, err := r.broker.describe(ctx, r.name)
 	if errors.Is(err, brokers.ErrNoChannel) {
+		r.change(func(s *readerState) { s.absent = true })
 		return nil
 	}
 	if err != nil {
 		return r.refuseIfDenied(err)
 	}
 	r.change(func(s *readerState) {
-		if s.url == "" {
-			s.url, s.backlog = q.url, q.backlog
+		if s.url == "" && !s.absent {
+			s.backlog = q.backlog
 		}
+		s.url = q.url
 		switch {
 		case q.redrivesTo != "":
 			s.refusal = fmt.Sprintf("reading %s could push the messages of others on to %s, by its redrive policy; test with a queue that has none", r.name, q.redrivesTo)
@@ -168,7 +172,9 @@ func (r *reader) run(ctx context.Context) {
 func (r *reader) poll(ctx context.Context, url string) error {
 	began := time.Now()
 	// SQS goes on with a long poll that was hung up on, and would hide a message with nobody to bring it back.
-	lasting := context.WithoutCancel(ctx)
+	lasting, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*longPoll, hangUp) })()
 	answer, err := r.broker.client.ReceiveMessage(lasting, &api.ReceiveMessageInput{
 		QueueUrl: &url, MaxNumberOfMessages: batchSize, WaitTimeSeconds: int32(longPoll.Seconds()), VisibilityTimeout: int32(hiding.Seconds()),
 		MessageAttributeNames: []string{"All"}, MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},

@@ -90,13 +90,13 @@ var _ = Describe("as SQS", func() {
 		broker = must(sqs.Connect(ctx, sqs.Config{Endpoint: "http://" + address}))
 		DeferCleanup(broker.Close)
 	})
-	create := func(ctx context.Context, suffix string, attributes map[string]string) contract.Channel {
-		name := brokertest.UniqueName() + suffix
+	create := func(ctx context.Context, attributes map[string]string) contract.Channel {
+		name := brokertest.UniqueName()
 		must(client.CreateQueue(ctx, &api.CreateQueueInput{QueueName: &name, Attributes: attributes}))
 		return contract.Channel{Address: name}
 	}
 	redriving := func(ctx context.Context, to contract.Channel, count string) contract.Channel {
-		return create(ctx, "", map[string]string{
+		return create(ctx, map[string]string{
 			"VisibilityTimeout": "7",
 			"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn": "arn:aws:sqs:us-east-1:123456789012:%s", "maxReceiveCount": %s}`, to.Address, count),
 		})
@@ -116,7 +116,7 @@ var _ = Describe("as SQS", func() {
 	untouched := HaveExactElements(HaveField("Attributes", HaveKeyWithValue("ApproximateReceiveCount", "1")))
 
 	It("deletes ours, counts each foreign message once, and leaves it visible", func(ctx context.Context) {
-		channel := create(ctx, "", nil)
+		channel := create(ctx, nil)
 		for i := range 12 {
 			Expect(publish(ctx, channel, fmt.Sprint("theirs ", i))).To(Succeed())
 		}
@@ -136,7 +136,7 @@ var _ = Describe("as SQS", func() {
 	})
 
 	It("never reads a queue that the service consumes, or one with a redrive of its own", func(ctx context.Context) {
-		consumed, onward := create(ctx, "", nil), redriving(ctx, create(ctx, "", nil), "1")
+		consumed, onward := create(ctx, nil), redriving(ctx, create(ctx, nil), "1")
 		consumed.Consumed = true
 		for channel, reason := range map[*contract.Channel]string{&consumed: "uses up one of its attempts", &onward: "redrive policy"} {
 			Expect(publish(ctx, *channel, "theirs")).To(Succeed())
@@ -150,21 +150,21 @@ var _ = Describe("as SQS", func() {
 		late := contract.Channel{Address: brokertest.UniqueName()}
 		observer := brokertest.Observe(ctx, broker, late)
 		Expect(survey(ctx, contract.Channel{}, late).Unwatched).To(BeEmpty())
-		policy := fmt.Sprintf(`{"deadLetterTargetArn": "arn:aws:sqs:us-east-1:123456789012:%s", "maxReceiveCount": 1}`, create(ctx, "", nil).Address)
+		policy := fmt.Sprintf(`{"deadLetterTargetArn": "arn:aws:sqs:us-east-1:123456789012:%s", "maxReceiveCount": 1}`, create(ctx, nil).Address)
 		must(client.CreateQueue(ctx, &api.CreateQueueInput{QueueName: &late.Address, Attributes: map[string]string{"RedrivePolicy": policy}}))
 		Expect(observer.Records(ctx)).Error().To(MatchError(ContainSubstring("redrive policy")))
 	})
 
 	It("gives a redrive's limit only if it leads to the dead-letter queue", func(ctx context.Context) {
-		dead := create(ctx, "", nil)
+		dead := create(ctx, nil)
 		for _, count := range []string{"4", `"4"`} {
 			Expect(survey(ctx, redriving(ctx, dead, count), dead)).To(SatisfyAll(HaveField("Limit", 4), HaveField("MoveDelay", 7*time.Second)))
 		}
-		Expect(survey(ctx, redriving(ctx, dead, "4"), create(ctx, "", nil)).Limit).To(BeZero())
+		Expect(survey(ctx, redriving(ctx, dead, "4"), create(ctx, nil)).Limit).To(BeZero())
 	})
 
 	It("counts the deliveries of a message that was redriven", func(ctx context.Context) {
-		dead := create(ctx, "", nil)
+		dead := create(ctx, nil)
 		input, observer := redriving(ctx, dead, "2"), brokertest.Observe(ctx, broker, dead)
 		Expect(publish(ctx, input, "fails")).To(Succeed())
 		for range 3 {
@@ -185,7 +185,7 @@ var _ = Describe("as SQS", func() {
 	})
 
 	It("gives up its own header before it refuses an eleventh", func(ctx context.Context) {
-		channel, headers := create(ctx, "", nil), []brokers.Header{{Name: scenarios.TokenHeader, Value: []byte("x")}}
+		channel, headers := create(ctx, nil), []brokers.Header{{Name: scenarios.TokenHeader, Value: []byte("x")}}
 		for i := range 11 {
 			headers = append(headers, brokers.Header{Name: fmt.Sprint("h", i), Value: []byte("x")})
 		}
