@@ -3,6 +3,7 @@ package contracttest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -84,6 +85,11 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 	if slices.Contains(slices.Collect(maps.Values(o.homes)), o.brokers.embedded) {
 		endpoints = append(endpoints, o.brokers.embedded)
 	}
+	// One Kafka cluster needs no routing, and also has the topics that the document does not name.
+	routed := len(endpoints) > 1 || endpoints[0].kind != kafkaKind
+	if routed && o.suite.options.routesToCome {
+		return unusable(errors.New("discover works on one Kafka cluster only: elsewhere it could take messages from queues that the service reads"))
+	}
 	o.exclusive = len(o.brokers.given) == 0
 	links := map[*endpoint]link{}
 	var names []string
@@ -94,9 +100,8 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 		}
 		links[e], names, o.closers = opened, append(names, e.String()), append(o.closers, opened.broker.Close)
 	}
-	// One Kafka cluster needs no routing, and also has the topics that the document does not name.
 	o.broker, o.name = links[endpoints[0]].broker, strings.Join(names, " and ")
-	if len(endpoints) > 1 || endpoints[0].kind != kafkaKind {
+	if routed {
 		o.broker = o.router(links)
 	}
 	o.tellService(endpoints, links)
