@@ -189,12 +189,10 @@ func (p *page) trials(r *Result, operation string, s *judge.ScenarioVerdict, mar
 
 func trialAccount(verdict judge.TrialVerdict, trial *history.Trial) string {
 	account := verdict.Summary
-	if trial != nil && trial.Purpose == history.Confirming {
-		account = "alone: " + account
-	} else if trial != nil && trial.Purpose == history.Accompanied {
-		account = "beside the others: " + account
-	} else if trial != nil && trial.Purpose == history.Liveness {
-		account = "next probe: " + account
+	if trial != nil {
+		account = map[history.Purpose]string{
+			history.Confirming: "alone: ", history.Accompanied: "beside the others: ", history.Liveness: "next probe: ",
+		}[trial.Purpose] + account
 	}
 	if len(verdict.Findings) > 0 {
 		account += " [" + findingIDs(verdict.Findings) + "]"

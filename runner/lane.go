@@ -147,7 +147,7 @@ func (l lane) retryTogether(ctx context.Context) error {
 			if len(suspects[o]) == 0 {
 				return nil
 			}
-			if err := o.run.takeTurn(ctx); err != nil {
+			if err := o.run.takeTurn(ctx, 2*len(suspects[o])); err != nil {
 				return err
 			}
 			return o.sendAll(ctx, history.First, suspects[o])

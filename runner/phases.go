@@ -52,17 +52,17 @@ func (o *operation) untried(scenario *scenarios.Scenario) bool { return o.rounds
 
 // takeTurn spreads the operations' starts. A thousand at the same instant would have every later step at
 // the same instant too, and the queue of each would read as a late retry.
-func (r *run) takeTurn(ctx context.Context) error {
-	const betweenOperations = 3 * time.Millisecond
+func (r *run) takeTurn(ctx context.Context, probes int) error {
+	const perProbe = 450 * time.Microsecond
 	r.mutex.Lock()
 	wait := max(0, time.Until(r.nextTurn))
-	r.nextTurn = time.Now().Add(wait + betweenOperations)
+	r.nextTurn = time.Now().Add(wait + time.Duration(probes)*perProbe)
 	r.mutex.Unlock()
 	return sleep(ctx, wait, nil)
 }
 
 func (o *operation) wave(ctx context.Context) error {
-	if err := o.run.takeTurn(ctx); err != nil {
+	if err := o.run.takeTurn(ctx, len(o.selected(o.inWave))); err != nil {
 		return err
 	}
 	if err := o.learnWhetherCallsCarryToken(ctx); err != nil {
@@ -107,7 +107,7 @@ func (o *operation) perhapsMissed() []*scenarios.Scenario {
 
 // wedge sends the poison that could stop the consumer, one at a time so that the culprit is known.
 func (o *operation) wedge(ctx context.Context) error {
-	if err := o.run.takeTurn(ctx); err != nil {
+	if err := o.run.takeTurn(ctx, 2*len(o.selected((*scenarios.Scenario).Wedging))); err != nil {
 		return err
 	}
 	always := func(*judge.LivenessCheck) bool { return true }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -56,6 +57,8 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
 		if err != nil {
 			return refuse(err)
 		}
+		// A run mostly waits, so collecting more often costs it nothing, and a large one needs far less memory.
+		debug.SetGCPercent(40)
 		suite.Warnings.Render(t.err)
 		result := suite.Run(command.Context())
 		progress.Close()

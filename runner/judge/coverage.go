@@ -54,9 +54,9 @@ func (o *Operation) coverage(cases []*scenarioCase, policyProved bool) []Coverag
 		}
 		for i, record := range t.trial.Records {
 			role, seen := o.roleOf(record.Address), t.inspect(i)
-			raise(role, seen.message, seen.reached())
-			if role != contract.AsRetry || seen.reached() == Broken {
-				raise(role, nil, seen.reached())
+			raise(role, seen.message, seen.reached)
+			if role != contract.AsRetry || seen.reached == Broken {
+				raise(role, nil, seen.reached)
 			}
 		}
 	}

@@ -41,6 +41,16 @@ func (i inspection) reached() Reached {
 	return Proved
 }
 
+// inspected is what is kept of an inspection. Decoded payloads would double the memory of a large run.
+type inspected struct {
+	message  *contract.Message
+	reached  Reached
+	findings []Finding
+	// counter is the value at attemptCounter. It is unread where the payload could not be decoded.
+	counter                     any
+	hasCounter, counterIsUnread bool
+}
+
 // inspector checks one record of a trial.
 type inspector struct {
 	*Operation
@@ -51,7 +61,7 @@ type inspector struct {
 	sent   contents
 }
 
-func (r *reading) inspect(index int) inspection {
+func (r *reading) inspect(index int) inspected {
 	ref := recordRef{r.trial, index}
 	if known, found := r.inspections[ref]; found {
 		return known
@@ -65,13 +75,18 @@ func (r *reading) inspect(index int) inspection {
 		result.findings = slices.Concat(in.withCorrelation(result), in.original(result), in.mismatches(result))
 		for i := range result.findings {
 			finding := &result.findings[i]
-			finding.Place = &record.Place
+			finding.Place = new(record.Place)
 			// A record that was only probably ours proves nothing until it comes again.
 			finding.Proven = finding.Proven && finding.Severity == Violation && record.Certain()
 		}
 	}
-	r.inspections[ref] = result
-	return result
+	kept := inspected{message: result.message, reached: result.reached(), findings: result.findings}
+	if at := r.policy.Counter; at != nil && in.role == contract.AsRetry {
+		kept.counter, kept.hasCounter = result.contents.at(*at)
+		kept.counterIsUnread = at.Part == contract.InPayload && !result.contents.hasValue()
+	}
+	r.inspections[ref] = kept
+	return kept
 }
 
 func (in inspector) bestFit(route contract.Route) inspection {

@@ -30,7 +30,7 @@ type Operation struct {
 	// holdsRecords is true for a service that was seen to publish half a second late.
 	holdsRecords bool
 	// inspections spares validating a record again each time that the history grows.
-	inspections map[recordRef]inspection
+	inspections map[recordRef]inspected
 }
 
 // New makes a judge of a run.
@@ -46,7 +46,7 @@ func New(plan *scenarios.Plan, run *history.History, rules Rules, codecs *scenar
 		o := &Operation{
 			plan: planned, history: run.Operations[planned.Name], run: run, policy: policyOf(planned.Operation, rules),
 			filtered: plan.Filtered, codecs: codecs, sends: sends,
-			scenarios: map[string]*scenarios.Scenario{}, inspections: map[recordRef]inspection{},
+			scenarios: map[string]*scenarios.Scenario{}, inspections: map[recordRef]inspected{},
 		}
 		if o.history == nil {
 			o.history = &history.Operation{}

@@ -36,7 +36,7 @@ type wait struct {
 
 func (o *Operation) read(c course, shape contract.Shape) *reading {
 	r := &reading{course: c, Operation: o, shape: shape, expect: o.outcome(c, shape)}
-	r.steps, r.waits = make([]Step, 0, len(c.trial.Records)+2), make([]wait, 0, len(c.retries)+1)
+	r.steps, r.waits = make([]Step, 0, len(c.trial.Records)), make([]wait, 0, len(c.retries))
 	r.addAttempts()
 	r.addRetries()
 	r.addDeadLetters()

@@ -191,11 +191,11 @@ func (r *reading) wrongCounter() *Finding {
 	var previous int64
 	var wrong *event
 	for i, e := range r.retries {
-		seen := r.inspect(e.record).contents
-		if at.Part == contract.InPayload && !seen.hasValue() {
+		seen := r.inspect(e.record)
+		if seen.counterIsUnread {
 			return nil
 		}
-		got, found := seen.at(*at)
+		got, found := seen.counter, seen.hasCounter
 		count, isInteger := integer(got)
 		counts = append(counts, excerpt(got, found))
 		if wrong == nil && (!found || !isInteger || i > 0 && count != previous+1) {

@@ -1,13 +1,11 @@
 package reports
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf16"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,44 +23,6 @@ const (
 type envelope struct {
 	Format        string `json:"format"`
 	FormatVersion int    `json:"formatVersion"`
-}
-
-// JSON saves the whole run, so that Read gives it back.
-func JSON(w io.Writer, r *Result) error {
-	return writeJSON(w, struct {
-		envelope
-		ExitCode int `json:"exitCode"`
-		*Result
-	}{envelope{formatName, FormatVersion}, r.ExitCode(), r})
-}
-
-// writeJSON writes one line that is safe to print. It does not indent, which would also respell
-// the raw values that a plan holds.
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(printableJSON{w})
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// printableJSON takes whole JSON values. All that it respells can only stand inside a string, where
-// an escape means the same.
-type printableJSON struct{ io.Writer }
-
-func (w printableJSON) Write(encoded []byte) (int, error) {
-	safe := bufio.NewWriterSize(w.Writer, 64<<10)
-	// Going piece by piece spares copies of a large run, and nothing that is respelled holds a comma.
-	for piece := range bytes.SplitAfterSeq(encoded, []byte(",")) {
-		for _, char := range breakOpenings(string(piece), `\u005b`) {
-			if printable(char) {
-				_, _ = safe.WriteRune(char)
-				continue
-			}
-			for _, unit := range utf16.AppendRune(nil, char) {
-				fmt.Fprintf(safe, `\u%04x`, unit)
-			}
-		}
-	}
-	return len(encoded), safe.Flush()
 }
 
 // Read gives back a run that JSON saved, of at most 512 MiB. What it returns is safe to judge and
