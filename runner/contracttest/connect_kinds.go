@@ -60,7 +60,7 @@ func linkToKafka(ctx context.Context, config kafka.Config) (link, error) {
 }
 
 func (o *opener) openEmbedded(ctx context.Context, e *endpoint) (link, error) {
-	server, err := embedded.Start(embedded.Options{})
+	server, err := embedded.Start(embedded.Options{Speed: o.suite.options.TimeWarp})
 	if err != nil {
 		return link{}, err
 	}
