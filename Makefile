@@ -13,17 +13,17 @@ build:
 demo: build
 	bin/contract-test run --spec fixtures/contracts/orders.yaml -- bin/reference-consumer $(if $(FAULT),--fault $(FAULT))
 
+# The tests mostly wait, so more packages run than there are cores. Vetting is left to `make lint`.
 test:
-	go test ./...
+	go test -vet=off -p 4 ./...
 
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ and libfaketime.
-# Packages take turns, since many time a service.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
 test-brokers:
-	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -p 1 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
+	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -vet=off -p 3 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
 comma := ,
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
