@@ -134,7 +134,7 @@ func (o *Operation) outcome(c course, shape contract.Shape) contract.Outcome {
 		return contract.Recovered
 	case c.deliveries() > 0 && o.policy.MaxAttempts > 0 && (c.deliveries() > 1 || o.history.Sight.Limit > 0):
 		return contract.Exhausted
-	case c.deadLettered() && shape == contract.InProcess && c.deadLetters[0].at >= max(o.policy.window(o.policy.delay(1)).From, o.policy.window(0).To):
+	case c.deadLettered() && shape == contract.InProcess && c.deadLetters[0].at >= max(o.policy.window(o.policy.delay(1)).From, o.slowestAtOnce()):
 		return contract.Exhausted
 	case c.deadLettered():
 		return contract.Rejected

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Some services send a request on a connection that is in a long poll before they publish, as Spring
@@ -20,11 +21,24 @@ const (
 // showsHeldRecords reports whether the first answer to some probe took one long poll. The
 // first probes are no evidence, since a service that has just started is slow for other reasons.
 func (o *Operation) showsHeldRecords() bool {
-	return o.policy.delay(1) >= leastDelayHeld && o.policy.rules.TimeWarp <= 1 &&
-		slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool {
-			warm := trial.Sent.At-o.history.Trials[0].Sent.At > warmUp
-			return warm && len(trial.Records) > 0 && o.policy.window(longPoll).holds(trial.Records[0].At-trial.Sent.At)
-		})
+	shortest := o.policy.delay(1)
+	if o.policy.Shapes[0] == contract.InProcess {
+		shortest = o.policy.total()
+	}
+	return shortest >= leastDelayHeld && o.policy.rules.TimeWarp <= 1 && slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool {
+		warm := trial.Sent.At-o.history.Trials[0].Sent.At > warmUp
+		// In process, a probe that recovers may rightly take half a second.
+		waits := o.policy.Shapes[0] == contract.InProcess && o.scenarios[trial.Probe].Expect == contract.Recovered
+		return warm && !waits && len(trial.Records) > 0 && o.policy.window(longPoll).holds(trial.Records[0].At-trial.Sent.At)
+	})
+}
+
+// slowestAtOnce is the latest that a record may come for which no wait is due.
+func (o *Operation) slowestAtOnce() time.Duration {
+	if o.holdsRecords {
+		return o.policy.window(longPoll).To
+	}
+	return o.policy.window(0).To
 }
 
 // allowForHolding gives the window of a gap between two records, moved by one long poll if the gap

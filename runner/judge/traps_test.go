@@ -87,3 +87,14 @@ var _ = It("names endless retries, and not the consumer that they hold up", func
 	r.send(history.Liveness, "schema-violation", "handled", "pending")
 	Expect(r.said()).To(Equal("failed retry-too-many"))
 })
+
+var _ = DescribeTable("short delays in process, from a service that publishes one long poll late", func(course, want string) {
+	r := given(exponential(3, 0.25, 2), inProcess)
+	r.first("exhausted", course)
+	r.first("unparseable", "dead 0.5")
+	Expect(r.confirming(map[string]string{"exhausted": course}).said()).To(Equal(want))
+},
+	Entry("pass", "dead 2.25", "passed"),
+	Entry("fail with one retry more", "dead 4.25", "failed retry-late"),
+	Entry("fail with one retry fewer", "dead 1.25", "failed retry-early"),
+)
