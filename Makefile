@@ -46,12 +46,12 @@ lint: $(LINT)
 	fixtures/queues/lint.sh
 	fixtures/serializers/lint.sh
 
-# Both need Java 17 and Maven, and a machine that is doing nothing else.
+# Both need what test-brokers needs, and a machine that is doing nothing else.
 accuracy:
 	$(WITH) kafka -- go run ./fixtures/cmd/accuracy
 
 bench:
-	$(WITH) kafka -- go run ./fixtures/cmd/bench
+	$(WITH) kafka rabbitmq moto -- go run ./fixtures/cmd/bench
 
 dist:
 	cmd/contract-test/dist.sh

@@ -20,7 +20,7 @@ type Exploration struct {
 	Notes []string
 }
 
-// Explore sends probes one at a time and watches every topic, for as long as package discover asks.
+// Explore sends each operation's probes one at a time and watches every topic, for as long as package discover asks.
 // Silence is how long to watch after the last record, or zero to scale that to the gaps seen.
 func Explore(ctx context.Context, config Config, silence time.Duration) Exploration {
 	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}}
@@ -30,14 +30,14 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 			return err
 		}
 		defer stopSurvey()
-		return each(ctx, r.lanesToExplore(), func(l lane, ctx context.Context) error {
-			for _, o := range l {
+		lanes, mayOverlap := r.lanesToExplore()
+		return each(ctx, lanes, func(l lane, ctx context.Context) error {
+			explorers := make([]explorer, len(l))
+			for i, o := range l {
 				// Its routes grow with the topics, so it is a copy that nothing else looks at.
-				if err := (explorer{r.newOperation(o.plan, o.judge), topics, silence}).explore(ctx); err != nil {
-					return err
-				}
+				explorers[i] = explorer{r.newOperation(o.plan, o.judge), topics, silence}
 			}
-			return nil
+			return exploreAll(ctx, explorers, mayOverlap)
 		})
 	})
 	exploration := Exploration{History: seen, Notes: topics.notes}
@@ -48,14 +48,43 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 }
 
 // lanesToExplore is a single lane if a hook or a failed call could touch another operation's probe.
-func (r *run) lanesToExplore() []lane {
+func (r *run) lanesToExplore() (lanes []lane, mayOverlap bool) {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
 	if slices.ContainsFunc(ready, func(o *operation) bool {
 		return o.plan.Dependency != nil || slices.ContainsFunc(o.plan.Scenarios, (*scenarios.Scenario).Hooked)
 	}) {
-		return []lane{ready}
+		return []lane{ready}, false
 	}
-	return r.lanesOf(ready)
+	return r.lanesOf(ready), true
+}
+
+// exploreAll takes the first operation alone, and then ever more at once while they all show its
+// policy, which probes that queued behind one another would not. Any other is explored again, alone.
+func exploreAll(ctx context.Context, explorers []explorer, mayOverlap bool) error {
+	var model discover.Draft
+	for size := 1; len(explorers) > 0; {
+		batch := explorers[:min(size, len(explorers))]
+		explorers = explorers[len(batch):]
+		if err := each(ctx, batch, explorer.explore); err != nil {
+			return err
+		}
+		if size == 1 {
+			model = discover.Infer(batch[0].evidence())
+		}
+		for _, e := range batch {
+			if len(batch) == 1 || discover.Infer(e.evidence()).SamePolicy(model) {
+				continue
+			}
+			mayOverlap, e.history.Trials = false, []*history.Trial{}
+			if err := e.explore(ctx); err != nil {
+				return err
+			}
+		}
+		if size *= 4; !mayOverlap || model.Retries == 0 {
+			size = 1
+		}
+	}
+	return nil
 }
 
 type explorer struct {

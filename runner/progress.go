@@ -5,6 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
 )
 
 type progress struct {
@@ -39,4 +42,17 @@ func (r *run) reportProgress(ctx context.Context) {
 	for sleep(ctx, 200*time.Millisecond, nil) == nil {
 		r.report()
 	}
+}
+
+// countDone counts the scenarios that were begun and that the service is not still working on.
+func (o *operation) countDone(watches []judge.Watch, now time.Duration) {
+	underWay := map[string]bool{}
+	for _, watch := range watches {
+		if watch.Quiet > now && watch.Trial.Purpose != history.Scouting {
+			underWay[watch.Trial.Scenario] = true
+		}
+	}
+	done := len(o.rounds) - len(underWay)
+	o.run.progress.done.Add(int64(done - o.reported))
+	o.reported = done
 }

@@ -63,6 +63,7 @@ type run struct {
 	index      *attribution.Index[*flight]
 	watch      brokers.Watch
 	readToEnd  batcher[string, struct{}]
+	slowToRead atomic.Bool
 	consumed   batcher[brokers.Place, bool]
 	// readers is the last that was seen of the consumer groups.
 	readers  atomic.Pointer[brokers.Readers]

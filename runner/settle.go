@@ -14,21 +14,20 @@ import (
 // offsetPoll is how often offsets are read while they may be the only sign of life.
 const offsetPoll = 100 * time.Millisecond
 
+const slowRead = 300 * time.Millisecond
+
 // awaitQuiet returns when the service should be done with the operation's probes. The watch for
 // records that must not come goes on beside whatever is sent next.
-func (o *operation) awaitQuiet(ctx context.Context) error {
-	return o.await(ctx, func(watch judge.Watch) time.Duration { return watch.Quiet })
-}
+func (o *operation) awaitQuiet(ctx context.Context) error { return o.await(ctx, false) }
 
 // awaitClosed returns when every trial has been watched to its end.
-func (o *operation) awaitClosed(ctx context.Context) error {
-	return o.await(ctx, func(watch judge.Watch) time.Duration { return watch.Until })
-}
+func (o *operation) awaitClosed(ctx context.Context) error { return o.await(ctx, true) }
 
-func (o *operation) await(ctx context.Context, end func(judge.Watch) time.Duration) error {
+func (o *operation) await(ctx context.Context, toTheEnd bool) error {
 	for {
 		now, watches := o.run.clock.now(), o.watches()
-		if slices.ContainsFunc(watches, func(watch judge.Watch) bool { return watch.Until <= now }) {
+		o.countDone(watches, now)
+		if o.worthClosing(watches, now, toTheEnd) {
 			if err := o.closeRipe(ctx, now); err != nil {
 				return err
 			}
@@ -36,8 +35,12 @@ func (o *operation) await(ctx context.Context, end func(judge.Watch) time.Durati
 		}
 		next, polls := contract.Longest, false
 		for _, watch := range watches {
-			if end(watch) > now {
-				next = min(next, end(watch))
+			end := watch.Quiet
+			if toTheEnd {
+				end = watch.Until
+			}
+			if end > now {
+				next = min(next, end)
 				polls = polls || watch.Trial.Purpose == history.Liveness && o.abilities().SeesOffsets
 			}
 		}
@@ -60,6 +63,19 @@ func (o *operation) await(ctx context.Context, end func(judge.Watch) time.Durati
 	}
 }
 
+// worthClosing leaves trials that have had their outcome to be closed together at the end, on a
+// broker where each read to the end takes long.
+func (o *operation) worthClosing(watches []judge.Watch, now time.Duration, toTheEnd bool) bool {
+	allRipe := len(watches) > 0
+	for _, watch := range watches {
+		if watch.Until <= now && (!watch.Final || !o.run.slowToRead.Load()) {
+			return true
+		}
+		allRipe = allRipe && watch.Until <= now
+	}
+	return allRipe && toTheEnd
+}
+
 func (o *operation) watches() []judge.Watch {
 	o.drain()
 	return o.judge.Watches(time.Duration(o.busy.Load().Load()))
@@ -71,9 +87,11 @@ func (o *operation) closeRipe(ctx context.Context, now time.Duration) error {
 	for _, send := range o.run.Plan.Sends {
 		addresses = append(addresses, send.Channel.Address)
 	}
+	began := time.Now()
 	if _, err := o.run.readToEnd.do(ctx, addresses); err != nil {
 		return err
 	}
+	o.run.slowToRead.Store(time.Since(began) > slowRead)
 	if err := o.readOffsets(ctx); err != nil {
 		return err
 	}
@@ -82,15 +100,9 @@ func (o *operation) closeRipe(ctx context.Context, now time.Duration) error {
 			watch.Trial.Closed = now
 		}
 	}
-	done := map[string]bool{}
 	for _, f := range o.flights {
 		f.trial.Surplus = max(0, int(f.seen.Load())-o.kept())
-		if f.trial.Closed > 0 && f.trial.Purpose == history.First {
-			done[f.trial.Scenario] = true
-		}
 	}
-	o.run.progress.done.Add(int64(len(done) - o.reported))
-	o.reported = len(done)
 	return nil
 }
 

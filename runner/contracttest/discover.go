@@ -1,6 +1,7 @@
 package contracttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,7 @@ type Discovery struct {
 func Discover(ctx context.Context, options Options, watch time.Duration) *Discovery {
 	d := &Discovery{}
 	options.Scenarios, options.Crash, options.Burst, options.routesToCome = nil, false, 0, true
+	options.Seed = cmp.Or(options.Seed, new(uint64(1)))
 	suite, err := Load(ctx, options)
 	if err == nil {
 		d.Warnings, err = suite.Warnings, d.prepare(suite, watch)

@@ -43,6 +43,12 @@ func (d Draft) Found() bool {
 	return d.Retries > 0 || d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil
 }
 
+// SamePolicy reports whether two drafts have the same retries, at the same times.
+func (d Draft) SamePolicy(other Draft) bool {
+	return d.Retries == other.Retries && d.Shape == other.Shape && d.Backoff == other.Backoff && d.Jitter == other.Jitter &&
+		(d.DeadLetterAddress == "") == (other.DeadLetterAddress == "")
+}
+
 func (d *Draft) doubt(format string, args ...any) {
 	if doubt := fmt.Sprintf(format, args...); !slices.Contains(d.Doubts, doubt) {
 		d.Doubts = append(d.Doubts, doubt)

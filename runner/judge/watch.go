@@ -25,6 +25,8 @@ type Watch struct {
 	Until time.Duration
 	// Awaited is true when Until is the deadline of a record that is due.
 	Awaited bool
+	// Final is true when the probe has had its outcome, so that nothing but its own records moves Until.
+	Final bool
 }
 
 // Watches gives a Watch for each trial that is not closed. Busy is when the service last gave any
@@ -42,7 +44,7 @@ func (o *Operation) Watches(busy time.Duration) []Watch {
 		if trial.Closed > 0 {
 			continue
 		}
-		longest := Watch{Trial: trial}
+		longest := Watch{Trial: trial, Final: true}
 		c := o.courseOf(trial)
 		for _, shape := range possible {
 			r := o.read(c, shape)
@@ -51,7 +53,7 @@ func (o *Operation) Watches(busy time.Duration) []Watch {
 				watch = r.watch(cmp.Or(first, pickedUp))
 			}
 			longest.Quiet, longest.Until = max(longest.Quiet, watch.Quiet), max(longest.Until, watch.Until)
-			longest.Awaited = longest.Awaited || watch.Awaited
+			longest.Awaited, longest.Final = longest.Awaited || watch.Awaited, longest.Final && watch.Final
 		}
 		watches = append(watches, longest)
 	}
@@ -109,7 +111,7 @@ func (r *reading) watch(busy time.Duration) Watch {
 	case r.unsent() != nil:
 		return r.awaiting(queued, r.nextGap())
 	case r.deadLettered() || len(r.replies) > 0 && r.expect != contract.Exhausted && r.expect != contract.Rejected:
-		return Watch{Quiet: last, Until: last + max(r.policy.real(leastWatch), r.policy.window(r.gapAfterOutcome()).To)}
+		return Watch{Quiet: last, Until: last + max(r.policy.real(leastWatch), r.policy.window(r.gapAfterOutcome()).To), Final: true}
 	case r.overshoot() > 1, r.overshoot() > 0 && r.trial.Purpose == history.Confirming:
 		return Watch{Quiet: last, Until: last + r.policy.real(leastWatch)}
 	case r.isDue() && r.overshoot() <= 0:
@@ -141,7 +143,7 @@ func (r *reading) awaiting(from, gap time.Duration) Watch {
 
 func (r *reading) watchLiveness(last, queued time.Duration) Watch {
 	if alive(r.trial) {
-		return Watch{Quiet: last, Until: last}
+		return Watch{Quiet: last, Until: last, Final: true}
 	}
 	deadline := queued + r.policy.real(livenessPatience) + r.policy.window(r.nextGap()).To
 	return Watch{Quiet: deadline, Until: deadline, Awaited: true}
