@@ -2,6 +2,7 @@ package reports_test
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -103,3 +106,17 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+// Never regenerate the file: it stands for what users have stored.
+var _ = It("opens a run that was saved in format 1 whole, and judges it the same", func() {
+	saved, err := os.ReadFile("testdata/format-1.json")
+	Expect(err).NotTo(HaveOccurred())
+	r, err := read(string(saved))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(render(reports.JSON, r)).To(MatchJSON(saved))
+	again := judge.New(r.Plan, r.History, r.Rules, &scenarios.Codecs{}).Verdict()
+	for i, scenario := range r.Verdict.Operations[0].Scenarios {
+		Expect(again.Operations[0].Scenarios[i]).To(And(HaveField("Status", scenario.Status), HaveField("Findings", HaveLen(len(scenario.Findings)))))
+	}
+	Expect(again.Status).To(Equal(judge.Failed))
+})
