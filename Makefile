@@ -17,14 +17,19 @@ demo: build
 test:
 	go test -vet=off -p 4 ./...
 
+comma := ,
+TAGGED_TEST = go test -count=1 -vet=off -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared)
+
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ and libfaketime.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
+# Packages overlap, since they mostly wait. The specs labelled quiet follow, with the machine to themselves.
 test-brokers:
-	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -vet=off -p 3 -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared) $(call tagged,brokers)
-comma := ,
+	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) sh -ec '\
+		$(TAGGED_TEST) -p 3 $(call tagged,brokers) -ginkgo.label-filter=!quiet; \
+		$(TAGGED_TEST) -p 1 ./fixtures/queues ./fixtures/endtoend -ginkgo.label-filter=quiet -ginkgo.fail-on-empty'
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
 test-public: build

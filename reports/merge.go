@@ -167,6 +167,7 @@ func shiftOperation(recorded *history.Operation, by time.Duration) *history.Oper
 	}
 	moved := *recorded
 	moved.Skipped, moved.Rebalances, moved.Trials = maps.Clone(recorded.Skipped), shiftSpans(recorded.Rebalances, by), nil
+	moved.Lags = shiftSpans(recorded.Lags, by)
 	for _, trial := range recorded.Trials {
 		moved.Trials = append(moved.Trials, shiftTrial(*trial, by))
 	}

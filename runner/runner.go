@@ -57,14 +57,15 @@ type Status struct {
 
 type run struct {
 	Config
-	clock      clock
-	history    *history.History
-	operations []*operation
-	index      *attribution.Index[*flight]
-	watch      brokers.Watch
-	readToEnd  batcher[string, struct{}]
-	slowToRead atomic.Bool
-	consumed   batcher[brokers.Place, bool]
+	clock               clock
+	history             *history.History
+	operations          []*operation
+	index               *attribution.Index[*flight]
+	watch               brokers.Watch
+	readToEnd           batcher[string, struct{}]
+	publishing, polling lagMeter
+	slowToRead          atomic.Bool
+	consumed            batcher[brokers.Place, bool]
 	// readers is the last that was seen of the consumer groups.
 	readers  atomic.Pointer[brokers.Readers]
 	instance *instance

@@ -95,6 +95,7 @@ func (o *operation) send(ctx context.Context, s sending) (*flight, error) {
 	if err != nil {
 		return nil, fmt.Errorf("publishing to %s: %w", o.plan.Input.Channel.Address, err)
 	}
+	o.noteLag(&o.run.publishing, history.Span{From: f.trial.Sent.At, To: o.run.clock.now()})
 	o.run.index.Published(f.trial.Token, f.trial.Sent.Place)
 	o.history.Trials, o.flights = append(o.history.Trials, f.trial), append(o.flights, f)
 	return f, nil

@@ -55,7 +55,7 @@ func (r *run) awaitVacant(ctx context.Context) (others map[string]bool, err erro
 	}
 }
 
-// noteRebalances records when an operation's consumers change. It also finds a lost broker early.
+// noteRebalances records when an operation's consumers change. It also finds a broker that is slow or lost.
 func (r *run) noteRebalances(ctx context.Context) {
 	before, looked := *r.readers.Load(), r.clock.now()
 	for sleep(ctx, rebalancePoll, nil) == nil {
@@ -67,6 +67,7 @@ func (r *run) noteRebalances(ctx context.Context) {
 		}
 		span := history.Span{From: looked, To: r.clock.now()}
 		for _, o := range r.operations {
+			o.noteLag(&r.polling, history.Span{From: began, To: span.To})
 			for _, channel := range o.consumes() {
 				now, earlier := readers[channel.Address], before[channel.Address]
 				if slices.ContainsFunc(now, unsettled) || len(now)+len(earlier) > 0 && !reflect.DeepEqual(now, earlier) {

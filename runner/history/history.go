@@ -20,9 +20,11 @@ type History struct {
 	// Foreign counts the records that no probe caused, by address. They are never kept.
 	Foreign map[string]int `json:"foreign,omitempty"`
 	// ServiceLog is the last lines of a launched service's output.
-	ServiceLog []string      `json:"serviceLog,omitempty"`
-	Abort      *Abort        `json:"abort,omitempty"`
-	Duration   time.Duration `json:"duration"`
+	ServiceLog []string `json:"serviceLog,omitempty"`
+	// Lags are the times at which the broker was slow to answer us, and so probably the service too.
+	Lags     []Span        `json:"lags,omitempty"`
+	Abort    *Abort        `json:"abort,omitempty"`
+	Duration time.Duration `json:"duration"`
 }
 
 // Span is a stretch of time.
@@ -67,7 +69,9 @@ type Operation struct {
 	Writers map[int]*contract.Schema `json:"writers,omitempty"`
 	// Rebalances are the times at which the consumers of its channels changed.
 	Rebalances []Span `json:"rebalances,omitempty"`
-	Abort      *Abort `json:"abort,omitempty"`
+	// Lags are the times at which the broker was slow to answer us, and so probably the service too.
+	Lags  []Span `json:"lags,omitempty"`
+	Abort *Abort `json:"abort,omitempty"`
 }
 
 // Writer gives the registry's schema of an id, or nil.

@@ -98,3 +98,21 @@ var _ = DescribeTable("short delays in process, from a service that publishes on
 	Entry("fail with one retry more", "dead 4.25", "failed retry-late"),
 	Entry("fail with one retry fewer", "dead 1.25", "failed retry-early"),
 )
+
+var _ = Describe("a broker that is slow for a while", func() {
+	lagging := func(r *run, trial *history.Trial) { r.trials.Lags = append(r.trials.Lags, during(trial, 1, 2)) }
+
+	It("does not make a correct service late", func() {
+		r := given(usual, inProcess)
+		r.first("exhausted", "dead 31")
+		lagging(r, r.alone("exhausted", "dead 31"))
+		lagging(r, r.alone("exhausted", "dead 33"))
+		Expect(r.confirming(map[string]string{"exhausted": "dead 26"}).said()).To(Equal("passed"))
+	})
+
+	It("does not make up for a backoff that is too short", func() {
+		r := given(usual, inProcess)
+		lagging(r, r.first("exhausted", "dead 26"))
+		Expect(r.confirming(map[string]string{"exhausted": "dead 22"}).said()).To(Equal("failed retry-early"))
+	})
+})

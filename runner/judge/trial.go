@@ -41,9 +41,9 @@ func (o *Operation) try(index int, shape contract.Shape) tried {
 	switch {
 	case flow == nil:
 		// A stall within the tolerance can make a good trial look bad, but hides nothing in a clean one.
-		t.Disturbance = cmp.Or(r.disturbance(r.policy.real(leastLate)), r.queueing(index))
+		t.Disturbance = cmp.Or(r.disturbance(r.policy.real(leastLate)), r.queueing(index), r.unsureTotal())
 	case slices.Contains([]ID{RetryEarly, RetryLate, DeadLetterSlow, RetryAfterDeadLetter}, flow.ID) || r.shape == contract.InProcess:
-		t.Disturbance = r.disturbance(0)
+		t.Disturbance = cmp.Or(r.disturbance(0), r.lag())
 	default:
 		// No stall changes a count, unless it uses up the patience for a record that is due.
 		t.Disturbance = r.disturbance(r.policy.patience / 2)
@@ -81,6 +81,27 @@ func (r *reading) disturbance(harmlessStall time.Duration) string {
 		}
 	}
 	return ""
+}
+
+// lag says why the times of a trial do not count: a slow broker held up what the service sent and received.
+func (r *reading) lag() string {
+	for _, lag := range r.history.Lags {
+		if slices.ContainsFunc(r.trial.Records, func(record history.Record) bool { return lag.From <= record.At }) && lag.To >= r.trial.Sent.At {
+			return "the broker took " + measured(lag.To-lag.From) + " to answer"
+		}
+	}
+	return ""
+}
+
+// unsureTotal says why a total that fits may still be a backoff that is too short, and a delay that made up for it.
+func (r *reading) unsureTotal() string {
+	if r.shape != contract.InProcess || r.expect != contract.Exhausted || len(r.waits) == 0 || len(r.attempts()) > 0 {
+		return ""
+	}
+	if move := r.waits[0].allowed.Due - r.policy.total(); r.trial.Purpose == history.First && move > 0 && move != r.history.Sight.MoveDelay {
+		return "it fits only if the service asked the broker for one more delay"
+	}
+	return r.lag()
 }
 
 // queueing says why the total of an in-process retry cannot be trusted: a backoff that is too short
