@@ -120,6 +120,10 @@ func (r *reading) queueing(index int) string {
 			mayHaveQueued = mayHaveQueued || i < index && r.scenarios[other.Probe].Expect == contract.Recovered && other.Sent.At+r.policy.total() > sent.At
 		case i > index && other.Sent.Partition == sent.Partition && first-sent.At <= atOnce:
 			return ""
+		case i < index && r.policy.earliestEnd() > 2*atOnce && (other.Sent.At-sent.At).Abs() <= atOnce && (first-sent.At-r.deadLetters[0].at).Abs() <= atOnce &&
+			other.Sent.Partition == sent.Partition && r.courseOf(other).deadLettered():
+			// Two that went through the policy at the same time did not wait for each other.
+			return ""
 		case i < index && first-sent.At > atOnce && first-sent.At < r.deadLetters[0].at-atOnce:
 			mayHaveQueued = true
 		}
