@@ -104,6 +104,8 @@ func (o *operation) confirmNext(ctx context.Context) (ran bool, err error) {
 	progress := o.progress()
 	suspects := slices.DeleteFunc(progress.Suspects, func(s *scenarios.Scenario) bool { return o.isSolo(s) || s.Borrows() })
 	switch {
+	case o.history.Abort != nil:
+		return false, nil
 	case len(suspects) > 0:
 		return true, o.confirmAlone(ctx, suspects[0])
 	case progress.NeedsCompany && !progress.Failed:

@@ -75,6 +75,9 @@ func (o *operation) wave(ctx context.Context) error {
 	if err := o.awaitQuiet(ctx); err != nil {
 		return err
 	}
+	if behind, err := o.giveUpIfBehind(ctx); behind || err != nil {
+		return err
+	}
 	if err := o.checkLiveness(ctx, func(check *judge.LivenessCheck) bool { return check.Quick || check.Urgent }); err != nil {
 		return err
 	}

@@ -154,7 +154,7 @@ func throughJSON[T any](value *T) *T {
 	return &read
 }
 
-var _ = Describe("on random policies", func() {
+var _ = Describe("on random policies", Label("property"), func() {
 	It("finds nothing wrong with a correct service that is seen at once", func() {
 		forSeeds(500, func(random *rand.Rand) {
 			r, service := randomPolicy(random)
@@ -187,7 +187,7 @@ var _ = Describe("on random policies", func() {
 	})
 })
 
-var _ = Describe("on random histories", func() {
+var _ = Describe("on random histories", Label("property"), func() {
 	It("keeps a proof through any longer history", func() {
 		proofs := 0
 		forSeeds(500, func(random *rand.Rand) {

@@ -71,7 +71,7 @@ func distinctPolicy(random *rand.Rand) (*run, model) {
 	}
 }
 
-var _ = Describe("a service that sleeps in its consumer", func() {
+var _ = Describe("a service that sleeps in its consumer", Label("property"), func() {
 	It("passes when it is correct, however its probes queue", func() {
 		forSeeds(1500, func(random *rand.Rand) {
 			r, service := distinctPolicy(random)
