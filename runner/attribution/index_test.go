@@ -172,7 +172,7 @@ func forward(sent brokers.Message, random *rand.Rand) brokers.Record {
 	return r
 }
 
-var _ = It("gives each of our records its owner, and no foreign record any", func() {
+var _ = It("gives each of our records its owner, and no foreign record any", Label("property"), func() {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		index, otherRun := newIndex(false), attribution.NewTokens()
