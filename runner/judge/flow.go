@@ -98,7 +98,7 @@ func (r *reading) wrongRoute() *Finding {
 
 // neverPickedUp tells a consumer that is stuck or absent from one that dropped the probe.
 func (r *reading) neverPickedUp() *Finding {
-	owed := slices.ContainsFunc(r.steps, func(step Step) bool { return step.Mark == Missing })
+	owed := r.missesStep()
 	if !owed || !r.silent() {
 		return nil
 	}

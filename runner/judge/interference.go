@@ -24,7 +24,7 @@ func (r round) interference() []Finding {
 	t := r[0]
 	// A record that never came may have been in a queue, and one that only resembles the probe may be
 	// another's. A circuit breaker rightly lets the failures of a dependency affect one another.
-	unfinished := !t.deadLettered() && len(t.replies) == 0 && slices.ContainsFunc(t.steps, func(step Step) bool { return step.Mark == Missing })
+	unfinished := !t.deadLettered() && len(t.replies) == 0 && t.missesStep()
 	guessed := slices.ContainsFunc(t.trial.Records, func(record history.Record) bool { return !record.Certain() })
 	if unfinished || guessed || t.callsJudged() || t.shape == contract.InProcess && t.expect == contract.Rejected {
 		return nil

@@ -76,6 +76,10 @@ func (r *reading) addMissing(label string, window *Window) {
 	}
 }
 
+func (r *reading) missesStep() bool {
+	return slices.ContainsFunc(r.steps, func(step Step) bool { return step.Mark == Missing })
+}
+
 // addWait holds the gap from start to e against a wait of d.
 func (r *reading) addWait(label string, start time.Duration, e event, delay int, d time.Duration) {
 	allowed := r.policy.window(d)

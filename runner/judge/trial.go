@@ -66,7 +66,7 @@ func (r *reading) disturbance(harmlessStall time.Duration) string {
 		moments = append(moments, call.From)
 	}
 	end := slices.Max(moments)
-	if slices.ContainsFunc(r.steps, func(step Step) bool { return step.Mark == Missing }) || r.silent() {
+	if r.missesStep() || r.silent() {
 		end = max(end, trial.Closed)
 	}
 	for _, rebalance := range r.history.Rebalances {

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"slices"
 	"time"
 
 	"example.com/contract-test/runner/history"
@@ -29,7 +28,7 @@ func Tells(operation *contract.Operation, rules Rules) bool {
 // message: under a time warp, a first wait that never ends proves nothing.
 func (r *reading) timerNotMoved() *Finding {
 	waiting := (r.expect == contract.Exhausted || r.expect == contract.Recovered) && r.closed() && !r.deadLettered() && len(r.replies) == 0
-	if r.policy.rules.TimeWarp <= 1 || !waiting || len(r.backoffs()) > 0 || !slices.ContainsFunc(r.steps, func(s Step) bool { return s.Mark == Missing }) {
+	if r.policy.rules.TimeWarp <= 1 || !waiting || len(r.backoffs()) > 0 || !r.missesStep() {
 		return nil
 	}
 	return &Finding{
