@@ -27,9 +27,11 @@ type Broker interface {
 	// Readers tells who consumes the channels now. Without Abilities.SeesReaders it only lists the
 	// channels that exist.
 	Readers(ctx context.Context, channels []contract.Channel) (Readers, error)
-	// Consumed tells for each place whether a group that reads it has committed past it. Without
-	// Abilities.SeesOffsets all are false.
-	Consumed(ctx context.Context, places []Place) ([]bool, error)
+	// Partitions counts the ordered parts of a channel that exists. A queue has one.
+	Partitions(ctx context.Context, channel contract.Channel) (int32, error)
+	// Progress tells for each place how far the groups that read it have committed. It is empty for a
+	// place that no group reads, and for all without Abilities.SeesOffsets.
+	Progress(ctx context.Context, places []Place) ([]Progress, error)
 	Close() error
 }
 
@@ -53,6 +55,8 @@ type Sight struct {
 	// MoveDelay is how long the broker waits after the last attempt before it moves a message, unless
 	// the service asked for a wait of its own.
 	MoveDelay time.Duration `json:"moveDelay,omitempty"`
+	// Duplicates is true when the broker itself may deliver a message twice.
+	Duplicates bool `json:"duplicates,omitempty"`
 }
 
 // Receiver is given each record, in order within a partition and from any goroutine. It does not
@@ -120,13 +124,6 @@ func (m Message) Header(name string) (value []byte, found bool) {
 		}
 	}
 	return value, found
-}
-
-// Place is where a message stands. Offset is -1 on a broker that has none.
-type Place struct {
-	Address   string `json:"address"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
 }
 
 // Record is a message that was observed.

@@ -27,3 +27,13 @@ func Outputs(operation *contract.Operation) []contract.Channel {
 	}
 	return channels
 }
+
+// HiddenRetries says why an operation's retries cannot be watched, or gives "".
+func (s Sight) HiddenRetries(operation *contract.Operation) string {
+	for _, channel := range RetryChannels(operation) {
+		if reason := s.Unwatched[channel.Address]; reason != "" {
+			return reason
+		}
+	}
+	return ""
+}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -18,15 +18,15 @@ type suite struct {
 	cases    []testCase
 	duration time.Duration
 	seed     uint64
-	// output is what belongs to no case: warnings, notes and what was not proved.
+	// output is what belongs to no case: warnings, notes, and what was proved and was not.
 	output string
 }
 
 // testCase is a scenario, or a finding that belongs to none.
 type testCase struct {
 	name     string
-	status   judge.Status
-	id       judge.ID
+	status   verdict.Status
+	id       verdict.ID
 	message  string
 	body     string
 	duration time.Duration
@@ -50,6 +50,10 @@ func suites(r *Result) []suite {
 		}
 		s.addFindings(r, operation.Name, operation.Findings)
 		var p page
+		if operation.Proof != "" {
+			p.hang(plain, operation.Proof, plain.of("proved: "))
+		}
+		p.claims(operation.Claims, 0)
 		for _, unproved := range operation.Unproved {
 			p.hang(plain, unproved, plain.of("not proved: "))
 		}
@@ -68,7 +72,7 @@ func suites(r *Result) []suite {
 	}
 	for _, s := range all {
 		for i := range s.cases {
-			if c := &s.cases[i]; c.status == judge.Failed || (isTrouble(c.status) && c.id != "") {
+			if c := &s.cases[i]; c.status == verdict.Failed || (isTrouble(c.status) && c.id != "") {
 				c.body += log
 			}
 		}
@@ -91,14 +95,14 @@ func scenarioCase(r *Result, operation, scenario int) testCase {
 	return c
 }
 
-func (c *testCase) blame(f judge.Finding) {
-	c.id = judge.ID(oneLine(string(f.ID)))
+func (c *testCase) blame(f verdict.Finding) {
+	c.id = verdict.ID(oneLine(string(f.ID)))
 	c.message = oneLine(fmt.Sprintf("%s: %s", f.ID, f.Summary))
 	c.position = cmp.Or(f.Position, c.position)
 }
 
-func (s *suite) addFindings(r *Result, operation string, findings []judge.Finding) {
-	seen := map[judge.ID]int{}
+func (s *suite) addFindings(r *Result, operation string, findings []verdict.Finding) {
+	seen := map[verdict.ID]int{}
 	for _, finding := range findings {
 		if !isGrave(finding) {
 			s.output += ExplainFinding(r, "", finding)

@@ -1,17 +1,19 @@
 package reports
 
 import (
-	"example.com/contract-test/runner/judge"
+	"strings"
+
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
-// caveats gathers what qualifies the passes of a large run, where many operations say the same.
+// caveats gathers what the passes of a large run proved and did not, where many operations say the same.
 type caveats struct {
 	order      []remark
 	operations map[remark][]string
 }
 
-func (c *caveats) addOperation(o *judge.OperationVerdict, planned *scenarios.Operation) {
+func (c *caveats) addOperation(o *verdict.Operation, planned *scenarios.Operation) {
 	if c.operations == nil {
 		c.operations = map[remark][]string{}
 	}
@@ -22,7 +24,7 @@ func (c *caveats) addOperation(o *judge.OperationVerdict, planned *scenarios.Ope
 		}
 		c.operations[caveat] = append(c.operations[caveat], o.Name)
 	}
-	warn := func(findings []judge.Finding) {
+	warn := func(findings []verdict.Finding) {
 		for _, f := range findings {
 			add("! "+string(f.ID), f.Summary)
 		}
@@ -31,12 +33,20 @@ func (c *caveats) addOperation(o *judge.OperationVerdict, planned *scenarios.Ope
 		if s.Flaky {
 			add("flaky", s.Name)
 		}
-		if s.Status == judge.Skipped {
+		if s.Status == verdict.Skipped {
 			add("skipped", s.Name+": "+s.Summary)
 		}
 		warn(s.Findings)
+		for _, repeat := range s.Repeats {
+			add("repeat", s.Name+": "+repeat)
+		}
 	}
 	warn(o.Findings)
+	if o.Proof != "" {
+		// What was measured differs from one operation to the next.
+		proof, _, _ := strings.Cut(o.Proof, ", with at most")
+		add("proved", proof)
+	}
 	for _, unproved := range o.Unproved {
 		add("not proved", unproved)
 	}
@@ -50,7 +60,11 @@ func (c *caveats) addOperation(o *judge.OperationVerdict, planned *scenarios.Ope
 func (p *page) caveats(c caveats) {
 	p.gap()
 	for _, caveat := range c.order {
-		p.hang(plain, caveat.Text, yellow.of(caveat.Label+": "))
+		labelInk := yellow
+		if caveat.Label == "proved" {
+			labelInk = green
+		}
+		p.hang(plain, caveat.Text, labelInk.of(caveat.Label+": "))
 		p.hang(faint, list(distinct(c.operations[caveat], itself), ", "), faint.of("  in "))
 	}
 }

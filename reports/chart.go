@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 const (
@@ -33,7 +33,7 @@ type chart struct {
 
 type chartRow struct {
 	Label, Allowed, Seen, Mark, Sign string
-	Status                           judge.Status
+	Status                           verdict.Status
 	// Band and Dot place the window and the record. Cut marks a window that outlasts the axis.
 	Band, Dot template.CSS
 	Cut       bool
@@ -45,9 +45,9 @@ type chartRecord struct {
 	Payload         string
 }
 
-func chartOf(verdict judge.TrialVerdict, trial *history.Trial, decode decoding) chart {
-	c := chart{Account: trialAccount(verdict, trial)}
-	steps := withUnlisted(verdict.Timeline, trial)
+func chartOf(judged verdict.Trial, trial *history.Trial, decode decoding) chart {
+	c := chart{Account: trialAccount(judged, trial)}
+	steps := withUnlisted(judged.Timeline, trial)
 	axis := axisOf(steps)
 	c.Ticks = axis.labels()
 	if trial != nil {
@@ -74,7 +74,7 @@ func chartOf(verdict judge.TrialVerdict, trial *history.Trial, decode decoding) 
 }
 
 // withUnlisted adds the records that no step stands for, so that every one can be opened.
-func withUnlisted(timeline []judge.Step, trial *history.Trial) []judge.Step {
+func withUnlisted(timeline []verdict.Step, trial *history.Trial) []verdict.Step {
 	if trial == nil {
 		return timeline
 	}
@@ -85,7 +85,7 @@ func withUnlisted(timeline []judge.Step, trial *history.Trial) []judge.Step {
 	}
 	for i, record := range trial.Records {
 		if !listed[i] {
-			steps = append(steps, judge.Step{Label: record.Address, At: new(record.At - trial.Sent.At), Record: i})
+			steps = append(steps, verdict.Step{Label: record.Address, At: new(record.At - trial.Sent.At), Record: i})
 		}
 	}
 	return steps
@@ -96,7 +96,7 @@ type axis struct{ step, ticks float64 }
 
 // axisOf covers all that was seen or due. A far deadline that was met is left to run off the end,
 // where it would otherwise squeeze the retries into a corner.
-func axisOf(steps []judge.Step) axis {
+func axisOf(steps []verdict.Step) axis {
 	end := 0.1
 	for _, step := range steps {
 		if step.At != nil {

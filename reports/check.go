@@ -64,6 +64,9 @@ func checkOperation(o *scenarios.Operation, recorded *history.Operation) error {
 			return errors.New("the dead-letter wait is out of range")
 		}
 	}
+	if !isTime(o.AttemptTime) {
+		return errors.New("attemptTime is out of range")
+	}
 	if o.Retry != nil {
 		routes = append(routes, o.Retry.Route)
 	}
@@ -79,7 +82,7 @@ func checkOperation(o *scenarios.Operation, recorded *history.Operation) error {
 			return fmt.Errorf("it has scenario %q twice", scenario.Name)
 		}
 		named[scenario.Name] = scenario
-		if err := checkScenario(scenario, len(o.Input.Messages)); err != nil {
+		if err := checkScenario(scenario, o.Operation); err != nil {
 			return fmt.Errorf("scenario %q: %w", scenario.Name, err)
 		}
 	}
@@ -89,6 +92,9 @@ func checkOperation(o *scenarios.Operation, recorded *history.Operation) error {
 	for i, trial := range recorded.Trials {
 		if err := checkTrial(trial, named); err != nil {
 			return fmt.Errorf("trial %d: %w", i+1, err)
+		}
+		if named[trial.Scenario].Kind == scenarios.Crash && o.DeadLetter == nil {
+			return fmt.Errorf("trial %d: a crash needs a dead-letter route, and the operation has none", i+1)
 		}
 	}
 	return nil
@@ -131,8 +137,14 @@ func checkRetry(retry *contract.Retry) error {
 	return checkLocation(retry.Counter)
 }
 
-func checkScenario(s *scenarios.Scenario, messages int) error {
-	if s.Probe.Message < 0 || s.Probe.Message >= max(messages, 1) {
+func checkScenario(s *scenarios.Scenario, o *contract.Operation) error {
+	if !slices.Contains([]contract.Outcome{"", contract.Handled, contract.Recovered, contract.Exhausted, contract.Rejected}, s.Expect) {
+		return fmt.Errorf("%q is not an outcome", s.Expect)
+	}
+	if o.Retry == nil && (s.Expect == contract.Recovered || s.Borrows()) {
+		return errors.New("it needs a retry route, and the operation has none")
+	}
+	if s.Probe.Message < 0 || s.Probe.Message >= max(len(o.Input.Messages), 1) {
 		return errors.New("its probe is of a message that the operation does not have")
 	}
 	if s.Failures < 0 || s.Failures > mostRetries+1 || s.Copies < 0 {

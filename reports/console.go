@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
@@ -25,7 +25,7 @@ func Console(w io.Writer, r *Result, style Style) error {
 	crowded := isCrowded(r) && !style.Verbose
 	var shared caveats
 	for i, o := range r.Verdict.Operations {
-		if crowded && o.Status == judge.Passed {
+		if crowded && o.Status == verdict.Passed {
 			p.hang(faint, tallyOf(o).String(), sign(o.Status), indent(1), bold.of(o.Name), indent(2))
 			shared.addOperation(&o, r.planned(i))
 		} else {
@@ -87,6 +87,12 @@ func (p *page) operation(r *Result, index int) {
 		}
 	}
 	p.warnings(o.Findings, 2)
+	if o.Proof != "" {
+		p.hang(plain, o.Proof, indent(2), green.of("proved: "))
+	}
+	if p.Verbose {
+		p.claims(o.Claims, 2)
+	}
 	for _, unproved := range o.Unproved {
 		p.hang(plain, unproved, indent(2), yellow.of("not proved: "))
 	}
@@ -98,23 +104,29 @@ func (p *page) operation(r *Result, index int) {
 	p.gap()
 }
 
+func (p *page) claims(claims []verdict.Claim, margin int) {
+	for _, claim := range claims {
+		p.hang(faint, claim.Evidence, indent(margin), sign(claim.Status), indent(1), plain.of(string(claim.Name)).padded(len(verdict.Accounted)), indent(2))
+	}
+}
+
 // neverRan reports whether several scenarios all have the same nothing to show, as when there was no broker.
-func neverRan(all []judge.ScenarioVerdict) bool {
-	return len(all) > 1 && !slices.ContainsFunc(all, func(s judge.ScenarioVerdict) bool {
-		return s.Status != judge.Inconclusive || len(s.Trials)+len(s.Findings) > 0 || s.Summary != all[0].Summary
+func neverRan(all []verdict.Scenario) bool {
+	return len(all) > 1 && !slices.ContainsFunc(all, func(s verdict.Scenario) bool {
+		return s.Status != verdict.Inconclusive || len(s.Trials)+len(s.Findings) > 0 || s.Summary != all[0].Summary
 	})
 }
 
 // policy says in a line what an operation was held to.
-func policy(planned *scenarios.Operation, verdict *judge.OperationVerdict) string {
+func policy(planned *scenarios.Operation, judged *verdict.Operation) string {
 	if planned == nil {
 		return ""
 	}
 	route := []string{planned.Input.Channel.Address}
 	if retry := planned.Retry; retry != nil {
 		retries := count(retry.MaxAttempts, "retry", "retries")
-		if verdict.Shape != "" {
-			retries += " (" + string(verdict.Shape) + ")"
+		if judged.Shape != "" {
+			retries += " (" + string(judged.Shape) + ")"
 		}
 		route = append(route, retries)
 	}
@@ -124,7 +136,7 @@ func policy(planned *scenarios.Operation, verdict *judge.OperationVerdict) strin
 	return strings.Join(route, " → ")
 }
 
-func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdict, nameWidth int) {
+func (p *page) scenarioLine(r *Result, operation string, s *verdict.Scenario, nameWidth int) {
 	lead := []span{indent(2), sign(s.Status), indent(1), plain.of(s.Name).padded(nameWidth), indent(2)}
 	if columns(lead[3].text) > nameWidth {
 		p.line(lead...)
@@ -146,6 +158,7 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 		return
 	}
 	p.warnings(s.Findings, 4)
+	p.repeats(s, 4)
 	if shown := element(s.Trials, s.Shown); shown != nil && p.Verbose {
 		p.timeline(shown.Timeline, r.trial(operation, *shown), 6)
 	}
@@ -155,7 +168,7 @@ func (p *page) scenarioLine(r *Result, operation string, s *judge.ScenarioVerdic
 }
 
 // warnings gives each kind of warning one line, or when verbose each warning its whole account.
-func (p *page) warnings(findings []judge.Finding, margin int) {
+func (p *page) warnings(findings []verdict.Finding, margin int) {
 	warnings := slices.DeleteFunc(slices.Clone(findings), isGrave)
 	if p.Verbose {
 		for _, f := range warnings {
@@ -163,11 +176,11 @@ func (p *page) warnings(findings []judge.Finding, margin int) {
 		}
 		return
 	}
-	counts := map[judge.ID]int{}
+	counts := map[verdict.ID]int{}
 	for _, f := range warnings {
 		counts[f.ID]++
 	}
-	for _, f := range distinct(warnings, func(f judge.Finding) string { return string(f.ID) }) {
+	for _, f := range distinct(warnings, func(f verdict.Finding) string { return string(f.ID) }) {
 		if counts[f.ID] > 1 {
 			f.Summary += fmt.Sprintf(" (and %d more)", counts[f.ID]-1)
 		}

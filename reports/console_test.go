@@ -12,7 +12,7 @@ import (
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -64,7 +64,7 @@ var _ = Describe("Console", func() {
 		Expect(out).To(HaveSuffix("✗ Failed  2 failed in 8.2s  (seed 42)\n"))
 		Expect(strings.Count(render(verbose, r), "41 │ multiplier: 2")).To(Equal(2))
 
-		r.Verdict.Operations[0].Scenarios[1].Findings[0].ID = judge.RetryLate
+		r.Verdict.Operations[0].Scenarios[1].Findings[0].ID = verdict.RetryLate
 		Expect(render(plain, r)).To(And(ContainSubstring("retry-early:"), ContainSubstring("retry-late:")))
 	})
 
@@ -72,7 +72,7 @@ var _ = Describe("Console", func() {
 		r := failingRun()
 		s := &r.Verdict.Operations[0].Scenarios[1]
 		r.History.Operations["placeOrder"].Trials[0].Purpose = history.Confirming
-		s.Trials = append(s.Trials, judge.TrialVerdict{Summary: "2 retries", Disturbance: "the group rebalanced"})
+		s.Trials = append(s.Trials, verdict.Trial{Summary: "2 retries", Disturbance: "the group rebalanced"})
 		Expect(render(plain, r)).To(And(
 			ContainSubstring("trial 1   3 retries after 1.01s, 2.00s, 1.50s [retry-early] (shown above)"),
 			ContainSubstring("trial 2   alone: 2 retries; does not count: the group rebalanced"),
@@ -86,8 +86,8 @@ var _ = Describe("Console", func() {
 		r.History.Foreign, r.History.ServiceLog = map[string]int{"orders-dlq": 2, "orders-retry": 5}, []string{"listening"}
 		o := &r.Verdict.Operations[0]
 		o.Unproved = []string{"the cap"}
-		o.Scenarios[0].Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "2s late"}}
-		o.Scenarios[0].Findings = append(o.Scenarios[0].Findings, judge.Finding{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "3s late"})
+		o.Scenarios[0].Findings = []verdict.Finding{{ID: verdict.DeadLetterSlow, Severity: verdict.Warning, Summary: "2s late"}}
+		o.Scenarios[0].Findings = append(o.Scenarios[0].Findings, verdict.Finding{ID: verdict.DeadLetterSlow, Severity: verdict.Warning, Summary: "3s late"})
 		o.Scenarios[1].Flaky = true
 		out := render(plain, r)
 		for _, text := range []string{
@@ -118,7 +118,7 @@ var _ = Describe("Console", func() {
 	It("collapses the passing operations of a large run, but not their warnings", func() {
 		r := largeRun(10)
 		for _, i := range []int{2, 4} {
-			r.Verdict.Operations[i].Scenarios[4].Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "late"}}
+			r.Verdict.Operations[i].Scenarios[4].Findings = []verdict.Finding{{ID: verdict.DeadLetterSlow, Severity: verdict.Warning, Summary: "late"}}
 		}
 		r.Verdict.Operations[5].Unproved, r.Verdict.Operations[5].Scenarios[1].Flaky = []string{"the cap"}, true
 		out := render(plain, r)

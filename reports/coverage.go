@@ -3,7 +3,7 @@ package reports
 import (
 	"slices"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // coverageTable has a row for each operation, and a column for each route that any of them has.
@@ -18,17 +18,17 @@ type coverageRow struct {
 }
 
 type coverageEntry struct {
-	judge.Coverage
+	verdict.Coverage
 	Sign   string
-	Status judge.Status
+	Status verdict.Status
 }
 
 func coverageOf(r *Result) coverageTable {
 	var table coverageTable
 	var routes []string
 	for _, route := range [][2]string{{"input", "Input"}, {"retry", "Retry"}, {"deadLetter", "Dead letter"}, {"reply", "Reply"}} {
-		if slices.ContainsFunc(r.Verdict.Operations, func(o judge.OperationVerdict) bool {
-			return slices.ContainsFunc(o.Coverage, func(c judge.Coverage) bool { return c.Route == route[0] })
+		if slices.ContainsFunc(r.Verdict.Operations, func(o verdict.Operation) bool {
+			return slices.ContainsFunc(o.Coverage, func(c verdict.Coverage) bool { return c.Route == route[0] })
 		}) {
 			routes, table.Columns = append(routes, route[0]), append(table.Columns, route[1])
 		}
@@ -46,15 +46,15 @@ func coverageOf(r *Result) coverageTable {
 	return table
 }
 
-func coverageEntryOf(covered judge.Coverage) coverageEntry {
-	status := judge.Inconclusive
+func coverageEntryOf(covered verdict.Coverage) coverageEntry {
+	status := verdict.Inconclusive
 	switch covered.Reached {
-	case judge.Proved:
-		status = judge.Passed
-	case judge.Broken:
-		status = judge.Failed
-	case judge.LeftOut:
-		status = judge.Skipped
+	case verdict.Proved:
+		status = verdict.Passed
+	case verdict.Broken:
+		status = verdict.Failed
+	case verdict.LeftOut:
+		status = verdict.Skipped
 	}
 	return coverageEntry{covered, sign(status).text, status}
 }

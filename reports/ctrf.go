@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 type ctrfReport struct {
@@ -78,9 +78,9 @@ func (results *ctrfResults) add(suite string, c testCase) {
 	}
 	results.Summary.Tests++
 	switch c.status {
-	case judge.Passed:
+	case verdict.Passed:
 		results.Summary.Passed++
-	case judge.Skipped:
+	case verdict.Skipped:
 		results.Summary.Skipped++
 	default:
 		results.Summary.Failed++

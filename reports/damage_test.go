@@ -10,12 +10,12 @@ import (
 	. "github.com/onsi/gomega"
 
 	"example.com/contract-test/reports"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/judge/diagnose"
 	"example.com/contract-test/scenarios"
 )
 
 func judged(r *reports.Result) *reports.Result {
-	r.Verdict = judge.New(r.Plan, r.History, r.Rules, &scenarios.Codecs{}).Verdict()
+	r.Verdict = diagnose.Verdict(r.Plan, r.History, r.Rules, &scenarios.Codecs{})
 	return r
 }
 

@@ -6,40 +6,41 @@ import (
 
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 const (
 	labelWidth = 10
 	// A timeline longer than this, such as one of endless retries, loses its middle.
-	mostSteps = 16
-	logLines  = 12
+	mostSteps  = 16
+	mostTrials = 6
+	logLines   = 12
 )
 
 // Explain is the account of one scenario in plain text: its findings, its timeline, its other
 // trials and the command that runs it again. The indexes are those of the verdict.
 func Explain(r *Result, operation, scenario int) string {
 	var p page
-	verdict := &r.Verdict.Operations[operation]
-	p.scenario(r, verdict.Name, &verdict.Scenarios[scenario], 0)
+	judged := &r.Verdict.Operations[operation]
+	p.scenario(r, judged.Name, &judged.Scenarios[scenario], 0)
 	return p.text.String()
 }
 
 // ExplainFinding is the account of a finding of an operation, or with no operation of the run.
-func ExplainFinding(r *Result, operation string, finding judge.Finding) string {
+func ExplainFinding(r *Result, operation string, finding verdict.Finding) string {
 	var p page
 	p.trouble(r, &trouble{operation: operation, finding: finding}, 0)
 	return p.text.String()
 }
 
-// ServiceLog is the last lines of a launched service's output under a heading, or empty.
+// ServiceLog is what a launched service printed about the trouble, under a heading, or empty.
 func ServiceLog(r *Result) string {
 	var p page
 	p.serviceLog(r.History.ServiceLog)
 	return p.text.String()
 }
 
-func (p *page) scenario(r *Result, operation string, s *judge.ScenarioVerdict, margin int) {
+func (p *page) scenario(r *Result, operation string, s *verdict.Scenario, margin int) {
 	if len(s.Findings) == 0 {
 		p.hang(plain, s.Summary, indent(margin))
 	}
@@ -50,6 +51,9 @@ func (p *page) scenario(r *Result, operation string, s *judge.ScenarioVerdict, m
 		p.finding(finding, margin)
 	}
 	if shown := element(s.Trials, s.Shown); shown != nil {
+		if isExplained(s) {
+			p.evidence(r, operation, &shown.Trial, margin)
+		}
 		p.gap()
 		p.timeline(shown.Timeline, r.trial(operation, *shown), margin+2)
 	}
@@ -57,14 +61,15 @@ func (p *page) scenario(r *Result, operation string, s *judge.ScenarioVerdict, m
 		p.gap()
 		p.trials(r, operation, s, margin)
 	}
+	p.repeats(s, margin+2)
 	if isTrouble(s.Status) || s.Flaky {
 		p.again(r.Reproduce(operation, s.Name), margin)
 	}
 }
 
-func (p *page) finding(f judge.Finding, margin int) {
+func (p *page) finding(f verdict.Finding, margin int) {
 	id := string(f.ID)
-	if f.Severity == judge.Warning {
+	if f.Severity == verdict.Warning {
 		id = "warning " + id
 	}
 	p.hang(bold, f.Summary, indent(margin), severitySign(f.Severity).ink.of(id+": "))
@@ -84,8 +89,8 @@ func (p *page) finding(f judge.Finding, margin int) {
 	}
 }
 
-func causeLabel(f judge.Finding) string {
-	if f.Severity == judge.Doubt {
+func causeLabel(f verdict.Finding) string {
+	if f.Severity == verdict.Doubt {
 		return "remedy"
 	}
 	return "cause"
@@ -105,7 +110,7 @@ func (p *page) again(command string, margin int) {
 	}
 }
 
-func (p *page) timeline(steps []judge.Step, trial *history.Trial, margin int) {
+func (p *page) timeline(steps []verdict.Step, trial *history.Trial, margin int) {
 	if len(steps) == 0 {
 		return
 	}
@@ -132,11 +137,11 @@ func (p *page) timeline(steps []judge.Step, trial *history.Trial, margin int) {
 }
 
 // worthShowing keeps both ends of a long timeline, and as many of its faults as there is room for.
-func worthShowing(steps []judge.Step, i, shown int) bool {
-	return len(steps) <= mostSteps || i < 4 || i >= len(steps)-3 || (steps[i].Mark != judge.OnTime && shown < mostSteps-4)
+func worthShowing(steps []verdict.Step, i, shown int) bool {
+	return len(steps) <= mostSteps || i < 4 || i >= len(steps)-3 || (steps[i].Mark != verdict.OnTime && shown < mostSteps-4)
 }
 
-func stepRow(step judge.Step, trial *history.Trial) []span {
+func stepRow(step verdict.Step, trial *history.Trial) []span {
 	due, allowed, seen := stepTimes(step)
 	mark, where := markSign(step.Mark), ""
 	if record := stepRecord(step, trial); record != nil {
@@ -148,11 +153,11 @@ func stepRow(step judge.Step, trial *history.Trial) []span {
 	}
 }
 
-func stepTimes(step judge.Step) (due, allowed, seen string) {
+func stepTimes(step verdict.Step) (due, allowed, seen string) {
 	due, allowed, seen = "-", "any time", "never"
 	if step.Window != nil {
 		due, allowed = seconds(step.Window.Due), seconds(step.Window.From)+" to "+seconds(step.Window.To)
-	} else if step.Mark == judge.Unexpected {
+	} else if step.Mark == verdict.Unexpected {
 		allowed = "never"
 	}
 	if step.At != nil {
@@ -162,48 +167,64 @@ func stepTimes(step judge.Step) (due, allowed, seen string) {
 }
 
 // markText is a step's mark, and how far from its due time a mistimed one came.
-func markText(step judge.Step) string {
-	mistimed := step.Mark == judge.Early || step.Mark == judge.Late || step.Mark == judge.Slow
+func markText(step verdict.Step) string {
+	mistimed := step.Mark == verdict.Early || step.Mark == verdict.Late || step.Mark == verdict.Slow
 	if !mistimed || step.At == nil || step.Window == nil {
 		return string(step.Mark)
 	}
 	return fmt.Sprintf("%s by %s", step.Mark, seconds((*step.At - step.Window.Due).Abs()))
 }
 
-func stepRecord(step judge.Step, trial *history.Trial) *history.Record {
+func stepRecord(step verdict.Step, trial *history.Trial) *history.Record {
 	if trial == nil {
 		return nil
 	}
 	return element(trial.Records, step.Record)
 }
 
-func (p *page) trials(r *Result, operation string, s *judge.ScenarioVerdict, margin int) {
+func (p *page) trials(r *Result, operation string, s *verdict.Scenario, margin int) {
+	shown, leftOut := 0, 0
 	for i, trial := range s.Trials {
+		if telling := i == s.Shown || len(trial.Findings) > 0 && shown < mostTrials+mostTrials/2; !p.Verbose && !telling && shown >= mostTrials {
+			leftOut++
+			continue
+		}
+		shown++
 		account := trialAccount(trial, r.trial(operation, trial))
 		if i == s.Shown && len(trial.Timeline) > 0 {
 			account += " (shown above)"
 		}
 		p.field(fmt.Sprintf("trial %d", i+1), account, margin)
 	}
+	if leftOut > 0 {
+		p.line(indent(margin+2), faint.of("and "+count(leftOut, "more trial", "more trials")))
+	}
 }
 
-func trialAccount(verdict judge.TrialVerdict, trial *history.Trial) string {
-	account := verdict.Summary
+func (p *page) repeats(s *verdict.Scenario, margin int) {
+	for _, repeat := range s.Repeats {
+		p.hang(faint, repeat, indent(margin), faint.of("↻ "))
+	}
+}
+
+func trialAccount(judged verdict.Trial, trial *history.Trial) string {
+	account := judged.Summary
 	if trial != nil {
 		account = map[history.Purpose]string{
-			history.Confirming: "alone: ", history.Accompanied: "beside the others: ", history.Liveness: "next probe: ",
+			history.Confirming: "alone: ", history.Clearing: "again: ", history.Copy: "copy: ", history.Latecomer: "in mid-wait: ",
+			history.Witness: "next probe: ", history.Liveness: "next probe: ",
 		}[trial.Purpose] + account
 	}
-	if len(verdict.Findings) > 0 {
-		account += " [" + findingIDs(verdict.Findings) + "]"
+	if len(judged.Findings) > 0 {
+		account += " [" + findingIDs(judged.Findings) + "]"
 	}
-	if verdict.Disturbance != "" {
-		account += "; does not count: " + verdict.Disturbance
+	if judged.Disturbance != "" {
+		account += "; does not count: " + judged.Disturbance
 	}
 	return account
 }
 
-func findingIDs(findings []judge.Finding) string {
+func findingIDs(findings []verdict.Finding) string {
 	var ids []string
 	for _, finding := range findings {
 		ids = append(ids, string(finding.ID))
@@ -219,22 +240,22 @@ func (p *page) serviceLog(lines []string) {
 		lines = lines[max(0, len(lines)-logLines):]
 	}
 	p.gap()
-	p.line(bold.of("The service's last output"))
+	p.line(bold.of("From the service's output"))
 	for _, line := range lines {
 		p.line(faint.of("  │ "), span{plain, strings.ReplaceAll(Text(clip(strings.TrimRight(line, "\r\n"), 1000)), "\n", `\n`)})
 	}
 }
 
 func place(at brokers.Place) string {
-	if at.Offset < 0 {
+	if !at.Position.Known() {
 		return at.Address
 	}
-	return fmt.Sprintf("%s, partition %d, offset %d", at.Address, at.Partition, at.Offset)
+	return fmt.Sprintf("%s, partition %d, offset %s", at.Address, at.Partition, at.Position)
 }
 
 func shortPlace(at brokers.Place) string {
-	if at.Offset < 0 {
+	if !at.Position.Known() {
 		return at.Address
 	}
-	return fmt.Sprintf("%s[%d]@%d", at.Address, at.Partition, at.Offset)
+	return fmt.Sprintf("%s[%d]@%s", at.Address, at.Partition, at.Position)
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // GitHub shows ten annotations of each level for a step, and cuts a long one.
@@ -20,7 +20,7 @@ const (
 
 // annotation is a finding, and everywhere that the same line of the contract has it.
 type annotation struct {
-	finding judge.Finding
+	finding verdict.Finding
 	where   []string
 	command string
 }
@@ -55,7 +55,7 @@ func GitHubAnnotations(w io.Writer, r *Result) error {
 func annotations(r *Result) []*annotation {
 	var all []*annotation
 	merged := map[string]*annotation{}
-	add := func(operation, scenario, where string, findings []judge.Finding) {
+	add := func(operation, scenario, where string, findings []verdict.Finding) {
 		for _, f := range findings {
 			key := fmt.Sprintf("%q %q %q", f.ID, f.Severity, cmp.Or(f.Position.String(), f.Summary))
 			if merged[key] == nil {

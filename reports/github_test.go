@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"example.com/contract-test/reports"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 var _ = Describe("GitHub annotations", func() {
@@ -41,7 +41,7 @@ var _ = Describe("GitHub annotations", func() {
 		for i := range 12 {
 			fail(r, i, 3).Findings[0].Position.Line = i + 1
 		}
-		r.Verdict.Findings = []judge.Finding{{ID: judge.DeadLetterSlow, Severity: judge.Warning, Summary: "100%"}}
+		r.Verdict.Findings = []verdict.Finding{{ID: verdict.DeadLetterSlow, Severity: verdict.Warning, Summary: "100%"}}
 		lines := annotate(r)
 		Expect(lines[9:]).To(Equal([]string{"::error title=contract-test::3 more findings are in the log", "::warning title=dead-letter-slow::100%25"}))
 	})

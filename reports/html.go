@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
@@ -28,16 +28,16 @@ var (
 var parsedPage = sync.OnceValues(func() (*template.Template, error) {
 	return template.New("report").Funcs(template.FuncMap{
 		"text": Text, "line": oneLine, "trim": strings.TrimSpace, "elapsed": elapsed, "place": place, "causeLabel": causeLabel,
-		"sign": func(status judge.Status) string { return sign(status).text },
+		"sign": func(status verdict.Status) string { return sign(status).text },
 	}).Parse(pageTemplate)
 })
 
 type htmlPage struct {
 	*Result
 	Title, Outcome, Totals, Seeds string
-	Status                        judge.Status
+	Status                        verdict.Status
 	Counts                        []htmlCount
-	Findings                      []judge.Finding
+	Findings                      []verdict.Finding
 	Remarks                       []remark
 	Operations                    []htmlOperation
 	Coverage                      coverageTable
@@ -48,22 +48,24 @@ type htmlPage struct {
 }
 
 type htmlCount struct {
-	Status judge.Status
+	Status verdict.Status
 	Count  int
 }
 
 type htmlOperation struct {
-	*judge.OperationVerdict
+	*verdict.Operation
 	Policy, Tally, IDs string
 	Notes              []string
 	Command            string
+	Evidence           []remark
 	Open               bool
 	Scenarios          []htmlScenario
 }
 
 type htmlScenario struct {
-	*judge.ScenarioVerdict
+	*verdict.Scenario
 	IDs, Defect, Command string
+	Evidence             []remark
 	Open                 bool
 	// Charts starts with the trial that best explains the status.
 	Charts []chart
@@ -120,7 +122,7 @@ func htmlOperations(r *Result) []htmlOperation {
 		first.Open = true
 	}
 	// With nothing wrong, the longest timeline shows what a pass means.
-	if first.Status == judge.Passed && len(first.Scenarios) > 0 {
+	if first.Status == verdict.Passed && len(first.Scenarios) > 0 {
 		richest := &first.Scenarios[0]
 		for i, s := range first.Scenarios {
 			if s.rows() > richest.rows() {
@@ -134,12 +136,12 @@ func htmlOperations(r *Result) []htmlOperation {
 
 func htmlOperationOf(r *Result, index int, open bool, decoder decoder) htmlOperation {
 	o, planned := &r.Verdict.Operations[index], r.planned(index)
-	view := htmlOperation{OperationVerdict: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: open}
+	view := htmlOperation{Operation: o, Policy: policy(planned, o), Tally: tallyOf(*o).String(), Open: open}
 	if planned != nil {
 		view.Notes = planned.Notes
 	}
-	if slices.ContainsFunc(o.Findings, isGrave) {
-		view.Command = r.Reproduce(o.Name, "")
+	if i := slices.IndexFunc(o.Findings, isGrave); i >= 0 {
+		view.Command, view.Evidence = r.Reproduce(o.Name, ""), r.evidence(o.Name, o.Findings[i].Trial)
 	}
 	findings, explained := slices.Clone(o.Findings), map[string]bool{}
 	for i := range o.Scenarios {
@@ -155,8 +157,11 @@ func htmlOperationOf(r *Result, index int, open bool, decoder decoder) htmlOpera
 	return view
 }
 
-func htmlScenarioOf(r *Result, operation string, s *judge.ScenarioVerdict, planned *scenarios.Scenario, decode decoding) htmlScenario {
-	view := htmlScenario{ScenarioVerdict: s, IDs: findingIDs(s.Findings), Command: r.Reproduce(operation, s.Name)}
+func htmlScenarioOf(r *Result, operation string, s *verdict.Scenario, planned *scenarios.Scenario, decode decoding) htmlScenario {
+	view := htmlScenario{Scenario: s, IDs: findingIDs(s.Findings), Command: r.Reproduce(operation, s.Name)}
+	if shown := element(s.Trials, s.Shown); shown != nil && isExplained(s) {
+		view.Evidence = r.evidence(operation, &shown.Trial)
+	}
 	if planned != nil && planned.Probe.Defect != nil {
 		view.Defect = planned.Probe.Defect.Description
 	}

@@ -12,7 +12,8 @@ import (
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/judge/diagnose"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -114,9 +115,9 @@ var _ = It("opens a run that was saved in format 1 whole, and judges it the same
 	r, err := read(string(saved))
 	Expect(err).NotTo(HaveOccurred())
 	Expect(render(reports.JSON, r)).To(MatchJSON(saved))
-	again := judge.New(r.Plan, r.History, r.Rules, &scenarios.Codecs{}).Verdict()
+	again := diagnose.Verdict(r.Plan, r.History, r.Rules, &scenarios.Codecs{})
 	for i, scenario := range r.Verdict.Operations[0].Scenarios {
 		Expect(again.Operations[0].Scenarios[i]).To(And(HaveField("Status", scenario.Status), HaveField("Findings", HaveLen(len(scenario.Findings)))))
 	}
-	Expect(again.Status).To(Equal(judge.Failed))
+	Expect(again.Status).To(Equal(verdict.Failed))
 })

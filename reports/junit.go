@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 type junitRun struct {
@@ -96,11 +96,11 @@ func junitCaseOf(class string, c testCase) junitCase {
 	written := junitCase{Name: c.name, Class: class, Time: junitTime(c.duration), File: oneLine(c.position.File), Line: c.position.Line}
 	trouble := &junitText{Message: c.message, Type: cmp.Or(string(c.id), oneLine(string(c.status))), Body: c.body}
 	switch c.status {
-	case judge.Passed:
+	case verdict.Passed:
 		written.Output = &junitText{Body: c.body}
-	case judge.Skipped:
+	case verdict.Skipped:
 		written.Skipped = &junitText{Message: c.message}
-	case judge.Failed:
+	case verdict.Failed:
 		written.Failure = trouble
 	default:
 		written.Error = trouble
@@ -108,13 +108,13 @@ func junitCaseOf(class string, c testCase) junitCase {
 	return written
 }
 
-func (c *junitCounts) add(status judge.Status) {
+func (c *junitCounts) add(status verdict.Status) {
 	c.Tests++
 	switch status {
-	case judge.Passed:
-	case judge.Skipped:
+	case verdict.Passed:
+	case verdict.Skipped:
 		c.Skipped++
-	case judge.Failed:
+	case verdict.Failed:
 		c.Failures++
 	default:
 		c.Errors++

@@ -8,7 +8,7 @@ import (
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 type junitDetail struct {
@@ -55,7 +55,7 @@ var _ = Describe("JUnit", func() {
 	It("gives an operation's findings cases of their own, with names that differ", func() {
 		r := inconclusiveRun()
 		o := &r.Verdict.Operations[0]
-		o.Findings = append(o.Findings, o.Findings[0], judge.Finding{ID: judge.PayloadNotChecked, Severity: judge.Warning})
+		o.Findings = append(o.Findings, o.Findings[0], verdict.Finding{ID: verdict.PayloadNotChecked, Severity: verdict.Warning})
 		suite := junitOf(r).Suites[0]
 		Expect(suite.Cases).To(HaveLen(4))
 		Expect(suite.Cases[1].Skipped.Message).To(Equal("the broker is shared"))
@@ -66,7 +66,7 @@ var _ = Describe("JUnit", func() {
 
 	It("reports an abort once when the judge has named it", func() {
 		r := abortedRun(emptyRun(), history.BrokerLost)
-		r.Verdict.Findings = []judge.Finding{{ID: "broker-lost", Severity: judge.Doubt}}
+		r.Verdict.Findings = []verdict.Finding{{ID: "broker-lost", Severity: verdict.Doubt}}
 		Expect(junitOf(r).Errors).To(Equal(1))
 	})
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // GitHub drops a step's whole summary past 1 MiB. Half is left for whatever else the step writes.
@@ -39,7 +39,7 @@ func GitHubSummary(w io.Writer, r *Result) error {
 		p.trouble(r, t, 0)
 		m.add("\n### %s %s\n\n%s", sign(t.status).text, phrase(t.title()), fenced(p.text.String()))
 	}
-	if log := ServiceLog(r); log != "" && status != judge.Passed {
+	if log := ServiceLog(r); log != "" && status != verdict.Passed {
 		m.add("\n%s", fenced(log))
 	}
 	m.scenarios(r)
@@ -74,31 +74,34 @@ func (m *markdown) scenarios(r *Result) {
 		row := func(verdict, scenario, text string) {
 			m.add("| %s | %s | %s | %s |\n", phrase(verdict), phrase(o.Name), phrase(scenario), phrase(text))
 		}
-		warn := func(scenario string, findings []judge.Finding) {
+		warn := func(scenario string, findings []verdict.Finding) {
 			for _, f := range findings {
 				if !isGrave(f) {
 					row("! warning", scenario, string(f.ID)+": "+f.Summary)
 				}
 			}
 		}
-		collapsed := crowded && o.Status == judge.Passed
+		collapsed := crowded && o.Status == verdict.Passed
 		if collapsed {
 			row(verdictText(o.Status, false), "", tallyOf(o).String())
 		}
 		for _, s := range o.Scenarios {
-			if !collapsed || s.Status != judge.Passed || s.Flaky {
+			if !collapsed || s.Status != verdict.Passed || s.Flaky {
 				row(verdictText(s.Status, s.Flaky), s.Name, s.Summary)
 			}
 			warn(s.Name, s.Findings)
 		}
 		warn("", o.Findings)
+		if o.Proof != "" && !collapsed {
+			row("proved", "", o.Proof)
+		}
 		for _, unproved := range o.Unproved {
 			row("not proved", "", unproved)
 		}
 	}
 }
 
-func verdictText(status judge.Status, flaky bool) string {
+func verdictText(status verdict.Status, flaky bool) string {
 	text := sign(status).text + "\u00a0" + string(status)
 	if flaky {
 		text += ", flaky"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -29,7 +29,7 @@ func Merge(results ...*Result) (*Result, error) {
 		ToolVersion: model.ToolVersion, Started: model.Started, Command: model.Command, Service: model.Service, Rules: model.Rules,
 		Plan:    &scenarios.Plan{File: model.Plan.File, Title: model.Plan.Title, Seed: model.Plan.Seed, Filtered: model.Plan.Filtered},
 		History: &history.History{Operations: map[string]*history.Operation{}, Foreign: map[string]int{}},
-		Verdict: judge.Verdict{Status: judge.Passed},
+		Verdict: verdict.Verdict{Status: verdict.Passed},
 		Origins: map[string]Origin{},
 	}
 	if err := missingShard(results); err != nil {
@@ -99,6 +99,7 @@ func (r *Result) addPlan(shard *Result) {
 	}
 	r.Plan.Operations = append(r.Plan.Operations, shard.Plan.Operations...)
 	r.Plan.Overlays = append(r.Plan.Overlays, shard.Plan.Overlays...)
+	r.Plan.Unplanned = distinct(append(r.Plan.Unplanned, shard.Plan.Unplanned...), itself)
 	r.Plan.Sends = append(r.Plan.Sends, shard.Plan.Sends...)
 	r.Plan.Channels = append(r.Plan.Channels, shard.Plan.Channels...)
 	for _, operation := range shard.Plan.Operations {
@@ -149,15 +150,15 @@ func abortRank(abort *history.Abort) int {
 
 func (r *Result) addVerdict(shard *Result) {
 	v := &r.Verdict
-	if shard.Verdict.Status == judge.Failed {
-		v.Status = judge.Failed
-	} else if shard.Verdict.Status != judge.Passed && v.Status == judge.Passed {
-		v.Status = judge.Inconclusive
+	if shard.Verdict.Status == verdict.Failed {
+		v.Status = verdict.Failed
+	} else if shard.Verdict.Status != verdict.Passed && v.Status == verdict.Passed {
+		v.Status = verdict.Inconclusive
 	}
 	v.Findings = append(v.Findings, shard.runFindings()...)
 	v.Operations = append(v.Operations, shard.Verdict.Operations...)
 	for _, unjudged := range shard.Plan.Operations[len(shard.Verdict.Operations):] {
-		v.Operations = append(v.Operations, judge.OperationVerdict{Name: unjudged.Name, Status: judge.Inconclusive})
+		v.Operations = append(v.Operations, verdict.Operation{Name: unjudged.Name, Status: verdict.Inconclusive})
 	}
 }
 
@@ -167,7 +168,9 @@ func shiftOperation(recorded *history.Operation, by time.Duration) *history.Oper
 	}
 	moved := *recorded
 	moved.Skipped, moved.Rebalances, moved.Trials = maps.Clone(recorded.Skipped), shiftSpans(recorded.Rebalances, by), nil
-	moved.Lags = shiftSpans(recorded.Lags, by)
+	if moved.Lags = shiftSpans(recorded.Lags, by); moved.Killed != 0 {
+		moved.Killed += by
+	}
 	for _, trial := range recorded.Trials {
 		moved.Trials = append(moved.Trials, shiftTrial(*trial, by))
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
@@ -24,9 +24,9 @@ func (r *Result) ExitCode() int {
 		return ExitInterrupted
 	case abort != nil && abort.Reason == history.Unusable:
 		return ExitUnusable
-	case r.Verdict.Status == judge.Failed:
+	case r.Verdict.Status == verdict.Failed:
 		return ExitFailed
-	case r.Verdict.Status == judge.Passed:
+	case r.Verdict.Status == verdict.Passed:
 		return ExitPassed
 	default:
 		return ExitInconclusive
@@ -34,57 +34,60 @@ func (r *Result) ExitCode() int {
 }
 
 // outcome is the exit code as a word, and the status that it looks like.
-func (r *Result) outcome() (string, judge.Status) {
+func (r *Result) outcome() (string, verdict.Status) {
 	switch r.ExitCode() {
 	case ExitPassed:
-		return "Passed", judge.Passed
+		return "Passed", verdict.Passed
 	case ExitFailed:
-		return "Failed", judge.Failed
+		return "Failed", verdict.Failed
 	case ExitUnusable:
-		return "Not run", judge.Inconclusive
+		return "Not run", verdict.Inconclusive
 	case ExitInterrupted:
-		return "Interrupted", judge.Inconclusive
+		return "Interrupted", verdict.Inconclusive
 	default:
-		return "Inconclusive", judge.Inconclusive
+		return "Inconclusive", verdict.Inconclusive
 	}
 }
 
 // runFindings are those of the whole run. They include its abort even if it was never judged, and
 // one that stands for a bad exit code that nothing else explains.
-func (r *Result) runFindings() []judge.Finding {
+func (r *Result) runFindings() []verdict.Finding {
 	findings := slices.Clip(r.Verdict.Findings)
 	if r.ExitCode() == ExitPassed {
 		return findings
 	}
-	if abort := r.History.Abort; abort != nil {
-		id := judge.ID(abort.Reason)
-		if !slices.ContainsFunc(findings, func(f judge.Finding) bool { return f.ID == id }) {
-			findings = append(findings, judge.Finding{ID: id, Severity: judge.Doubt, Summary: abort.Detail, Cause: abort.Remedy})
+	// An exit that a probe is blamed for has its finding there.
+	if abort := r.History.Abort; abort != nil && (abort.Reason != history.ServiceGone || r.Verdict.Status != verdict.Failed) {
+		id := verdict.ID(abort.Reason)
+		if !slices.ContainsFunc(findings, func(f verdict.Finding) bool { return f.ID == id }) {
+			findings = append(findings, verdict.Finding{ID: id, Severity: verdict.Doubt, Summary: abort.Detail, Cause: abort.Remedy})
 		}
 	}
 	if slices.ContainsFunc(findings, isGrave) || slices.ContainsFunc(r.Verdict.Operations, showsTrouble) {
 		return findings
 	}
-	return append(findings, judge.Finding{ID: judge.NothingRun, Severity: judge.Doubt, Summary: "the run proved nothing"})
+	return append(findings, verdict.Finding{ID: verdict.NothingRun, Severity: verdict.Doubt, Summary: "the run proved nothing"})
 }
 
-func isGrave(f judge.Finding) bool { return f.Severity != judge.Warning }
+func isGrave(f verdict.Finding) bool { return f.Severity != verdict.Warning }
 
-func isTrouble(status judge.Status) bool { return status != judge.Passed && status != judge.Skipped }
+func isTrouble(status verdict.Status) bool {
+	return status != verdict.Passed && status != verdict.Skipped
+}
 
-func showsTrouble(o judge.OperationVerdict) bool {
+func showsTrouble(o verdict.Operation) bool {
 	return slices.ContainsFunc(o.Findings, isGrave) ||
-		slices.ContainsFunc(o.Scenarios, func(s judge.ScenarioVerdict) bool { return isTrouble(s.Status) })
+		slices.ContainsFunc(o.Scenarios, func(s verdict.Scenario) bool { return isTrouble(s.Status) })
 }
 
-func statusOf(severity judge.Severity) judge.Status {
+func statusOf(severity verdict.Severity) verdict.Status {
 	switch severity {
-	case judge.Violation:
-		return judge.Failed
-	case judge.Warning:
-		return judge.Passed
+	case verdict.Violation:
+		return verdict.Failed
+	case verdict.Warning:
+		return verdict.Passed
 	default:
-		return judge.Inconclusive
+		return verdict.Inconclusive
 	}
 }
 
@@ -106,12 +109,12 @@ func (r *Result) plannedScenario(operation, scenario int) *scenarios.Scenario {
 }
 
 // trial gives the trial that a verdict is about, or nil.
-func (r *Result) trial(operation string, verdict judge.TrialVerdict) *history.Trial {
+func (r *Result) trial(operation string, judged verdict.Trial) *history.Trial {
 	recorded := r.History.Operations[operation]
 	if recorded == nil {
 		return nil
 	}
-	if trial := element(recorded.Trials, verdict.Trial); trial != nil {
+	if trial := element(recorded.Trials, judged.Trial); trial != nil {
 		return *trial
 	}
 	return nil

@@ -3,7 +3,7 @@ package reports
 import (
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // Style is how the console looks.
@@ -110,41 +110,41 @@ func (p *page) table(margin int, rows [][]span) {
 }
 
 // sign stands for a status without the help of its ink.
-func sign(status judge.Status) span {
+func sign(status verdict.Status) span {
 	switch status {
-	case judge.Passed:
+	case verdict.Passed:
 		return span{green, "✓"}
-	case judge.Failed:
+	case verdict.Failed:
 		return span{red, "✗"}
-	case judge.Skipped:
+	case verdict.Skipped:
 		return span{faint, "-"}
 	default:
 		return span{yellow, "?"}
 	}
 }
 
-func severitySign(severity judge.Severity) span {
-	if severity == judge.Warning {
+func severitySign(severity verdict.Severity) span {
+	if severity == verdict.Warning {
 		return span{yellow, "!"}
 	}
 	return sign(statusOf(severity))
 }
 
 // markStatus is what a step's mark means for the eye.
-func markStatus(mark judge.Mark) judge.Status {
+func markStatus(mark verdict.Mark) verdict.Status {
 	switch mark {
-	case judge.OnTime:
-		return judge.Passed
-	case judge.Slow:
-		return judge.Inconclusive
+	case verdict.OnTime:
+		return verdict.Passed
+	case verdict.Slow:
+		return verdict.Inconclusive
 	default:
-		return judge.Failed
+		return verdict.Failed
 	}
 }
 
-func markSign(mark judge.Mark) span {
-	if mark == judge.Slow {
-		return severitySign(judge.Warning)
+func markSign(mark verdict.Mark) span {
+	if mark == verdict.Slow {
+		return severitySign(verdict.Warning)
 	}
 	return sign(markStatus(mark))
 }

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/judge/watch"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
 )
 
 // Plan shows what a run would do.
@@ -31,13 +34,13 @@ func Plan(w io.Writer, plan *scenarios.Plan) error {
 		}
 		row("")
 		for _, scenario := range operation.Scenarios {
-			row("  - ", scenario.Name, plannedCourse(operation.Operation, scenario))
+			row("  - ", scenario.Name, plannedOutcome(operation.Operation, scenario))
 		}
 		for _, note := range operation.Notes {
 			row("  ", "note: "+note)
 		}
 		row("")
-		count, longest = count+len(operation.Scenarios), max(longest, judge.Duration(operation.Operation))
+		count, longest = count+len(operation.Scenarios), max(longest, watch.Floor(operation.Operation, judge.Rules{}))
 	}
 	for _, send := range plan.Sends {
 		row("", fmt.Sprintf("not covered: %s sends to %s; what our probes cause there is checked against its schema", send.Name, send.Channel.Address))
@@ -45,7 +48,7 @@ func Plan(w io.Writer, plan *scenarios.Plan) error {
 	for _, overlay := range plan.Overlays {
 		row("", "overlay: "+overlay)
 	}
-	row("", fmt.Sprintf("Scenarios: %d. Duration: about %s, or longer if the service sleeps while it retries. Seed: %d.", count, judge.Stated(longest), plan.Seed))
+	row("", fmt.Sprintf("Scenarios: %d. Duration: about %s, or longer if the service sleeps while it retries. Seed: %d.", count, verdict.Stated(longest), plan.Seed))
 	if err := table.Flush(); err != nil {
 		return err
 	}
@@ -56,13 +59,13 @@ func Plan(w io.Writer, plan *scenarios.Plan) error {
 func routeRows(operation *contract.Operation) [][]string {
 	var rows [][]string
 	if retry := operation.Retry; retry != nil {
-		rows = append(rows, []string{"retry", judge.Policy(operation)})
+		rows = append(rows, []string{"retry", plannedPolicy(retry)})
 		for _, shape := range retry.Shapes {
 			rows = append(rows, []string{string(shape), plannedTimeline(operation, &scenarios.Scenario{Expect: contract.Exhausted}, shape)})
 		}
 	}
 	if deadLetter := operation.DeadLetter; deadLetter != nil {
-		rows = append(rows, []string{"dead letter", fmt.Sprintf("on %s, within %s of the last attempt", deadLetter.Channel.Address, judge.Stated(deadLetter.Wait))})
+		rows = append(rows, []string{"dead letter", fmt.Sprintf("on %s, within %s of the last attempt", deadLetter.Channel.Address, verdict.Stated(deadLetter.Wait))})
 	}
 	if operation.Reply != nil {
 		rows = append(rows, []string{"reply", "on " + operation.Reply.Channel.Address})
@@ -70,7 +73,7 @@ func routeRows(operation *contract.Operation) [][]string {
 	return rows
 }
 
-func plannedCourse(operation *contract.Operation, scenario *scenarios.Scenario) string {
+func plannedOutcome(operation *contract.Operation, scenario *scenarios.Scenario) string {
 	switch {
 	case scenario.Kind == scenarios.Burst:
 		return fmt.Sprintf("%d failing messages at once each use up the policy", scenario.Copies)
@@ -83,41 +86,62 @@ func plannedCourse(operation *contract.Operation, scenario *scenarios.Scenario) 
 		}
 		return string(scenario.Expect) + ": " + plannedTimeline(operation, scenario, shape)
 	}
-	course := "handled"
+	outcome := "handled"
 	switch {
 	case scenario.Kind == scenarios.Unparseable && operation.DeadLetter != nil:
-		course = "dead-lettered"
+		outcome = "dead-lettered"
 	case scenario.Poison() && operation.DeadLetter != nil:
-		course = "accepted or dead-lettered"
+		outcome = "accepted or dead-lettered"
 	case scenario.Poison():
-		course = "survived"
+		outcome = "survived"
 	case operation.DeadLetter != nil:
-		course = "handled or dead-lettered"
+		outcome = "handled or dead-lettered"
 	}
 	if operation.Retry != nil {
-		course += ", at once or by the policy"
+		outcome += ", at once or by the policy"
 	}
 	if scenario.Poison() {
-		course += " (" + scenario.Probe.Defect.Description + ")"
+		outcome += " (" + scenario.Probe.Defect.Description + ")"
 	}
-	return course
+	return outcome
 }
 
+const shownRetries = 8
+
+func plannedPolicy(retry *contract.Retry) string {
+	var delays []time.Duration
+	for k := 1; k <= retry.MaxAttempts; k++ {
+		delays = append(delays, retry.Backoff.Delay(k))
+	}
+	return fmt.Sprintf("%s, %d deliveries; %s waits of %s", verdict.Retries(retry.MaxAttempts), retry.MaxAttempts+1, retry.Backoff.Strategy, times(delays))
+}
+
+func times(all []time.Duration) string {
+	var texts []string
+	for _, d := range all[:min(len(all), shownRetries)] {
+		texts = append(texts, verdict.Stated(d))
+	}
+	if len(all) > shownRetries {
+		texts = append(texts, "...")
+	}
+	return strings.Join(texts, ", ")
+}
+
+// plannedTimeline prints the longest schedule of a scenario.
 func plannedTimeline(operation *contract.Operation, scenario *scenarios.Scenario, shape contract.Shape) string {
-	const shownRetries = 8
-	var retries, parts []string
-	for _, step := range judge.Expected(operation, scenario, shape) {
-		switch at := judge.Stated(step.Window.Due); {
-		case step.Label == "dead letter" || step.Label == "reply":
-			parts = append(parts, step.Label+" at "+at)
-		case len(retries) < shownRetries:
-			retries = append(retries, at)
-		case len(retries) == shownRetries:
-			retries = append(retries, "...")
+	all := schedule.For(operation, scenario, shape, 0)
+	var retries []time.Duration
+	var parts []string
+	for _, step := range all[len(all)-1].Steps {
+		switch step.Sees {
+		case schedule.Retry:
+			retries = append(retries, step.Due)
+		case schedule.DeadLetter, schedule.Reply:
+			parts = append(parts, fmt.Sprint(step.Sees, " at ", verdict.Stated(step.Due)))
 		}
 	}
 	if len(retries) > 0 {
-		parts = append([]string{"retry messages at " + strings.Join(retries, ", ")}, parts...)
+		parts = append([]string{"retry messages at " + times(retries)}, parts...)
 	}
 	if len(parts) == 0 {
 		return "nothing is published"

@@ -6,6 +6,7 @@ import (
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
@@ -21,7 +22,7 @@ type Result struct {
 	Rules   judge.Rules      `json:"rules"`
 	Plan    *scenarios.Plan  `json:"plan"`
 	History *history.History `json:"history"`
-	Verdict judge.Verdict    `json:"verdict"`
+	Verdict verdict.Verdict  `json:"verdict"`
 	// Origins is set in a merged run, and gives each operation the run that it came from.
 	Origins map[string]Origin `json:"origins,omitempty"`
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -46,7 +46,7 @@ func runOf(operations []string, names ...string) *reports.Result {
 	r := emptyRun()
 	r.Command, r.Service = []string{"contract-test", "run", "--spec", "orders.yaml"}, []string{"./orders", "--port", "0"}
 	r.Plan.File, r.Plan.Title, r.Plan.Seed = "orders.yaml", "Orders", 42
-	r.History.Broker, r.History.Duration, r.Verdict.Status = "127.0.0.1:19092", 8200*ms, judge.Passed
+	r.History.Broker, r.History.Duration, r.Verdict.Status = "127.0.0.1:19092", 8200*ms, verdict.Passed
 	for _, operation := range operations {
 		addOperation(r, operation, names)
 	}
@@ -67,26 +67,26 @@ func addOperation(r *reports.Result, name string, names []string) {
 		DeadLetter: &contract.DeadLetter{Route: route("orders-dlq"), Wait: 2 * time.Second},
 	}}
 	recorded := &history.Operation{}
-	verdict := judge.OperationVerdict{Name: name, Status: judge.Passed, Shape: contract.WaitThenPublish, Coverage: []judge.Coverage{
-		{Route: "input", Address: "orders", Reached: judge.Proved},
-		{Route: "retry", Address: "orders-retry", Reached: judge.Proved},
-		{Route: "deadLetter", Address: "orders-dlq", Reached: judge.Proved},
-		{Route: "deadLetter", Address: "orders-dlq", Message: "Order", Reached: judge.Proved},
-		{Route: "reply", Address: "orders-done", Reached: judge.NotObserved},
+	judged := verdict.Operation{Name: name, Status: verdict.Passed, Shape: contract.WaitThenPublish, Coverage: []verdict.Coverage{
+		{Route: "input", Address: "orders", Reached: verdict.Proved},
+		{Route: "retry", Address: "orders-retry", Reached: verdict.Proved},
+		{Route: "deadLetter", Address: "orders-dlq", Reached: verdict.Proved},
+		{Route: "deadLetter", Address: "orders-dlq", Message: "Order", Reached: verdict.Proved},
+		{Route: "reply", Address: "orders-done", Reached: verdict.NotObserved},
 	}}
 	for i, scenario := range names {
 		planned.Scenarios = append(planned.Scenarios, &scenarios.Scenario{
 			Name: scenario, Kind: scenarios.Declared, Expect: contract.Exhausted, Probe: scenarios.Probe{Payload: []byte(`{"orderId":"A-1"}`)},
 		})
 		trial := &history.Trial{Scenario: scenario, Probe: scenario, Purpose: history.First, Token: "t", Sent: record("orders", 0, 0), Closed: 8200 * ms}
-		judged := judge.TrialVerdict{Trial: i, Summary: "3 retries after 1.00s, 2.00s, 4.00s, then dead-lettered"}
+		judged := verdict.Trial{Trial: i, Summary: "3 retries after 1.00s, 2.00s, 4.00s, then dead-lettered"}
 		for k, due := range []time.Duration{1000 * ms, 3000 * ms, 7000 * ms} {
-			addStep(trial, &judged, fmt.Sprintf("retry %d", k+1), "orders-retry", &judge.Window{From: due - 50*ms, Due: due, To: due + 250*ms}, due+10*ms)
+			addStep(trial, &judged, fmt.Sprintf("retry %d", k+1), "orders-retry", &verdict.Window{From: due - 50*ms, Due: due, To: due + 250*ms}, due+10*ms)
 		}
-		addStep(trial, &judged, "dead letter", "orders-dlq", &judge.Window{From: 6910 * ms, Due: 7010 * ms, To: 9010 * ms}, 7020*ms)
+		addStep(trial, &judged, "dead letter", "orders-dlq", &verdict.Window{From: 6910 * ms, Due: 7010 * ms, To: 9010 * ms}, 7020*ms)
 		recorded.Trials = append(recorded.Trials, trial)
-		verdict.Scenarios = append(verdict.Scenarios, judge.ScenarioVerdict{
-			Name: scenario, Status: judge.Passed, Summary: judged.Summary, Trials: []judge.TrialVerdict{judged}, Duration: 7020 * ms,
+		judged.Scenarios = append(judged.Scenarios, verdict.Scenario{
+			Name: scenario, Status: verdict.Passed, Summary: judged.Summary, Trials: []verdict.Trial{judged}, Duration: 7020 * ms,
 		})
 	}
 	r.Plan.Operations = append(r.Plan.Operations, planned)
@@ -97,14 +97,14 @@ func addOperation(r *reports.Result, name string, names []string) {
 func record(address string, offset int, at time.Duration) history.Record {
 	return history.Record{
 		Message: brokers.Message{Key: []byte("A-1"), Payload: []byte(`{"orderId":"A-1","total":12.50}`), Headers: []brokers.Header{{Name: "traceId", Value: []byte("abc")}}},
-		Place:   brokers.Place{Address: address, Offset: int64(offset)}, At: at, By: history.ByToken,
+		Place:   brokers.Place{Address: address, Position: brokers.PositionAt(int64(offset))}, At: at, By: history.ByToken,
 	}
 }
 
-func addStep(trial *history.Trial, judged *judge.TrialVerdict, label, address string, window *judge.Window, at time.Duration) {
-	step := judge.Step{Label: label, Window: window, At: &at, Mark: judge.OnTime, Record: len(trial.Records)}
+func addStep(trial *history.Trial, judged *verdict.Trial, label, address string, window *verdict.Window, at time.Duration) {
+	step := verdict.Step{Label: label, Window: window, At: &at, Mark: verdict.OnTime, Record: len(trial.Records)}
 	if window == nil {
-		step.Mark = judge.Unexpected
+		step.Mark = verdict.Unexpected
 	}
 	judged.Timeline = append(judged.Timeline, step)
 	trial.Records = append(trial.Records, record(address, len(trial.Records), at))
@@ -115,22 +115,22 @@ func passingRun() *reports.Result {
 }
 
 // fail gives a scenario an early third retry and no dead letter.
-func fail(r *reports.Result, operation, scenario int) *judge.ScenarioVerdict {
+func fail(r *reports.Result, operation, scenario int) *verdict.Scenario {
 	o := &r.Verdict.Operations[operation]
 	s := &o.Scenarios[scenario]
-	r.Verdict.Status, o.Status, s.Status = judge.Failed, judge.Failed, judge.Failed
-	o.Coverage[1].Reached = judge.Broken
+	r.Verdict.Status, o.Status, s.Status = verdict.Failed, verdict.Failed, verdict.Failed
+	o.Coverage[1].Reached = verdict.Broken
 	s.Summary = "retry 3 came after 1.50s, not 4s"
-	s.Findings = []judge.Finding{{
-		ID: judge.RetryEarly, Severity: judge.Violation, Summary: s.Summary, Expected: "waits of 1s, 2s, 4s", Observed: "1.01s, 2.00s, 1.50s",
+	s.Findings = []verdict.Finding{{
+		ID: verdict.RetryEarly, Severity: verdict.Violation, Summary: s.Summary, Expected: "waits of 1s, 2s, 4s", Observed: "1.01s, 2.00s, 1.50s",
 		Cause: "The backoff starts again too soon.", Snippet: "x-contract-test:\n  jitter: 0.2\n",
 		Position: contract.Position{File: "orders.yaml", Line: 41, Column: 9, Source: "        multiplier: 2"},
-		Place:    &brokers.Place{Address: "orders-retry", Offset: 2},
+		Place:    &brokers.Place{Address: "orders-retry", Position: brokers.PositionAt(2)},
 	}}
 	trial := &s.Trials[0]
 	trial.Summary, trial.Findings = "3 retries after 1.01s, 2.00s, 1.50s", s.Findings
-	trial.Timeline[2].At, trial.Timeline[2].Mark = new(4510*ms), judge.Early
-	trial.Timeline[3].At, trial.Timeline[3].Mark, trial.Timeline[3].Record = nil, judge.Missing, -1
+	trial.Timeline[2].At, trial.Timeline[2].Mark = new(4510*ms), verdict.Early
+	trial.Timeline[3].At, trial.Timeline[3].Mark, trial.Timeline[3].Record = nil, verdict.Missing, -1
 	return s
 }
 
@@ -145,10 +145,10 @@ func failingRun() *reports.Result {
 func inconclusiveRun() *reports.Result {
 	r := passingRun()
 	o := &r.Verdict.Operations[0]
-	r.Verdict.Status, o.Status = judge.Inconclusive, judge.Inconclusive
-	o.Scenarios[1] = judge.ScenarioVerdict{Name: "missing orderId", Status: judge.Skipped, Summary: "the broker is shared"}
-	o.Findings = []judge.Finding{{
-		ID: judge.PolicyNotExercised, Severity: judge.Doubt, Summary: "no probe used the retries up",
+	r.Verdict.Status, o.Status = verdict.Inconclusive, verdict.Inconclusive
+	o.Scenarios[1] = verdict.Scenario{Name: "missing orderId", Status: verdict.Skipped, Summary: "the broker is shared"}
+	o.Findings = []verdict.Finding{{
+		ID: verdict.PolicyNotExercised, Severity: verdict.Doubt, Summary: "no probe used the retries up",
 		Cause: "Declare a probe that always fails.", Snippet: "x-contract-test:\n  probes:\n    - expect: exhausted\n",
 	}}
 	return r
@@ -169,12 +169,12 @@ func runWith(text string) *reports.Result {
 	r.Plan.Operations[0].Input.Channel.Address = text
 	r.History.Broker, r.History.ServiceLog, r.History.Foreign = text, []string{text}, map[string]int{text: 1}
 	s := fail(r, 0, 0)
-	finding := judge.Finding{
-		ID: judge.PayloadSchema, Severity: judge.Violation, Summary: text, Expected: text, Observed: text, Cause: text, Snippet: text,
+	finding := verdict.Finding{
+		ID: verdict.PayloadSchema, Severity: verdict.Violation, Summary: text, Expected: text, Observed: text, Cause: text, Snippet: text,
 		Position: contract.Position{File: text, Line: 1, Source: text}, Place: &brokers.Place{Address: text},
 	}
-	s.Summary, s.Findings, s.Trials[0].Timeline[0].Label = text, []judge.Finding{finding}, text
-	s.Trials = append(s.Trials, judge.TrialVerdict{Summary: text, Disturbance: text})
+	s.Summary, s.Findings, s.Trials[0].Timeline[0].Label = text, []verdict.Finding{finding}, text
+	s.Trials = append(s.Trials, verdict.Trial{Summary: text, Disturbance: text})
 	o := &r.Verdict.Operations[0]
 	o.Findings, o.Unproved, r.Verdict.Findings = s.Findings, []string{text}, s.Findings
 	o.Coverage[0].Address, o.Coverage[0].Message = text, text

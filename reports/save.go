@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 )
 
@@ -49,10 +49,10 @@ func JSON(w io.Writer, r *Result) error {
 	})
 	out.raw(`},"verdict":`)
 	out.open(struct {
-		judge.Verdict
+		verdict.Verdict
 		Operations hidden `json:"operations,omitempty"`
 	}{Verdict: r.Verdict}, "operations")
-	writeEach(out, "[]", r.Verdict.Operations, func(o judge.OperationVerdict) { out.value(o) })
+	writeEach(out, "[]", r.Verdict.Operations, func(o verdict.Operation) { out.value(o) })
 	out.raw("}}")
 	return out.close()
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios"
 )
 
 const mostListed = 8
@@ -24,7 +25,11 @@ func totals(r *Result) string {
 	if warnings > 0 {
 		text += ", " + count(warnings, "warning", "warnings")
 	}
-	return text + " in " + elapsed(r.Rules.Elapsed(r.History.Duration))
+	text += " in " + elapsed(r.Rules.Elapsed(r.History.Duration))
+	if r.ExitCode() == ExitPassed && !slices.ContainsFunc(r.Plan.Operations, func(o *scenarios.Operation) bool { return o.Retry != nil }) {
+		text += "; no retry policy was tested"
+	}
+	return text
 }
 
 // seeds names the run's seed, or those of the runs that it was merged from.
@@ -39,7 +44,7 @@ func seeds(r *Result) string {
 	return fmt.Sprint("seed ", r.Plan.Seed)
 }
 
-func countWarnings(findings []judge.Finding) int {
+func countWarnings(findings []verdict.Finding) int {
 	warnings := 0
 	for _, finding := range findings {
 		if !isGrave(finding) {
@@ -87,9 +92,9 @@ func list(items []string, separator string) string {
 }
 
 // tally counts scenarios by status.
-type tally map[judge.Status]int
+type tally map[verdict.Status]int
 
-func tallyOf(operations ...judge.OperationVerdict) tally {
+func tallyOf(operations ...verdict.Operation) tally {
 	counts := tally{}
 	for _, operation := range operations {
 		for _, scenario := range operation.Scenarios {
@@ -112,11 +117,11 @@ func (t tally) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func gravestFirst() []judge.Status {
-	return []judge.Status{judge.Failed, judge.Inconclusive, judge.Passed, judge.Skipped}
+func gravestFirst() []verdict.Status {
+	return []verdict.Status{verdict.Failed, verdict.Inconclusive, verdict.Passed, verdict.Skipped}
 }
 
-func byGravity(a, b judge.Status) int {
+func byGravity(a, b verdict.Status) int {
 	return cmp.Compare(slices.Index(gravestFirst(), a), slices.Index(gravestFirst(), b))
 }
 

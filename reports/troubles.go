@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // trouble is something to explain: a scenario that did not pass, or else a finding of an operation.
 type trouble struct {
 	operation string
-	status    judge.Status
-	scenario  *judge.ScenarioVerdict
+	status    verdict.Status
+	scenario  *verdict.Scenario
 	// likewise names the other scenarios that break the same thing in the same way.
 	likewise []string
-	finding  judge.Finding
+	finding  verdict.Finding
 }
 
 // troubles lists what failed or was not proved. One bug usually fails several scenarios, so unless
@@ -47,11 +47,11 @@ func troubles(r *Result, apart bool) []*trouble {
 }
 
 // isExplained leaves out a scenario that is inconclusive through no finding of its own.
-func isExplained(s *judge.ScenarioVerdict) bool {
-	return s.Status == judge.Failed || (isTrouble(s.Status) && slices.ContainsFunc(s.Findings, isGrave))
+func isExplained(s *verdict.Scenario) bool {
+	return s.Status == verdict.Failed || (isTrouble(s.Status) && slices.ContainsFunc(s.Findings, isGrave))
 }
 
-func likeness(findings []judge.Finding) string {
+func likeness(findings []verdict.Finding) string {
 	var key strings.Builder
 	for _, f := range findings {
 		if isGrave(f) {
@@ -72,6 +72,7 @@ func (p *page) trouble(r *Result, t *trouble, margin int) {
 	if t.scenario == nil {
 		p.finding(t.finding, margin)
 		if t.operation != "" {
+			p.evidence(r, t.operation, t.finding.Trial, margin)
 			p.again(r.Reproduce(t.operation, ""), margin)
 		}
 		return

@@ -1,15 +1,12 @@
 package runner
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"slices"
-	"time"
 
-	"example.com/contract-test/runner/attribution"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/standin"
+	"example.com/contract-test/runner/internal/attribution"
+	"example.com/contract-test/runner/internal/standin"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -55,62 +52,56 @@ func listenerOf(dependency *contract.Dependency) string {
 
 // rule finds whose call it is, and fails it if its scenario says so. Any other call is answered.
 func (r *run) rule(call standin.Call, listening *contract.Dependency) standin.Ruling {
-	f, hasToken := r.index.Holder(call.Text)
-	if !hasToken {
-		f = r.solo.Load()
-		if f == nil || f.source.Kind != scenarios.DependencyDown || f.operation.callsCarryToken.Load() || attribution.Marked(call.Text) {
-			return standin.Ruling{Dependency: listening}
-		}
-	}
-	o := f.operation
-	if o.plan.Dependency == nil || listenerOf(o.plan.Dependency) != listenerOf(listening) {
+	t, by := r.ownerOf(call, listening)
+	if t == nil {
 		return standin.Ruling{Dependency: listening}
 	}
-	if hasToken {
-		o.callsCarryToken.Store(true)
-	}
-	number := int(f.calls.Add(1))
+	o, number := t.operation, t.calls.Add(1)
 	ruling := standin.Ruling{
 		Dependency: o.plan.Dependency,
-		Fail:       f.source.Kind == scenarios.DependencyDown && (f.source.Failures == 0 || number <= f.source.Failures),
+		Fail:       t.source.Kind == scenarios.DependencyDown && (t.source.Failures == 0 || number <= int64(t.source.Failures)),
 	}
-	recorded := history.Call{Span: history.Span{From: r.clock.at(call.Began)}, Request: call.Request, Failed: ruling.Fail}
-	if !f.admit(recorded.From) {
+	recorded := history.Call{Span: history.Span{From: r.Clock.At(call.Began)}, Request: call.Request, Failed: ruling.Fail, By: by}
+	if !t.admit(recorded.From, number, ruling.Fail) {
 		return ruling
 	}
 	var index int
 	o.post(func() {
-		index, f.trial.Calls = len(f.trial.Calls), append(f.trial.Calls, recorded)
-		f.reopen()
+		index, t.trial.Calls = len(t.trial.Calls), append(t.trial.Calls, recorded)
+		t.reopen()
 	})
 	ruling.Done = func() {
-		ended := r.clock.now()
-		o.post(func() { f.trial.Calls[index].To = ended })
+		ended := r.Clock.Now()
+		o.post(func() { t.trial.Calls[index].To = ended })
 	}
 	return ruling
 }
 
-// learnWhetherCallsCarryToken sends the valid message ahead of the wave. If its call can be
-// recognised, the dependency's scenarios need not each run alone.
-func (o *operation) learnWhetherCallsCarryToken(ctx context.Context) error {
-	isValid := func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid }
-	valid, purpose, patience := o.selected(isValid), history.First, 2*time.Second
-	if len(o.selected(func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Burst })) > 0 {
-		// A burst depends on the answer, even in a run that has left the valid message out.
-		if spare := slices.IndexFunc(o.plan.Spares, isValid); len(valid) == 0 && spare >= 0 {
-			valid, purpose, patience = o.plan.Spares[spare:], history.Scouting, contract.DefaultDeadLetterWait
+// ownerOf gives the trial whose token a call holds, or else one that is alone, or nil.
+func (r *run) ownerOf(call standin.Call, listening *contract.Dependency) (*tracked, history.Attribution) {
+	listens := func(o *operation) bool {
+		return o.plan.Dependency != nil && listenerOf(o.plan.Dependency) == listenerOf(listening)
+	}
+	if t, found := r.index.Holder(call.Text); found && listens(t.operation) {
+		t.operation.callsCarryToken.CompareAndSwap(nil, &call.Request)
+		return t, history.ByToken
+	}
+	if attribution.Marked(call.Text) {
+		return nil, ""
+	}
+	var owner *tracked
+	for _, o := range r.operations {
+		// Where calls carry the token, one without it is a health check, unless poison lost the token on the way.
+		usual := o.callsCarryToken.Load()
+		if !listens(o) || usual != nil && *usual != call.Request {
+			continue
+		}
+		alone, found := r.alone.Load(o)
+		if t, _ := alone.(*tracked); found && (usual == nil || t.source.Poison()) && (owner == nil || t.calls.Load() < owner.calls.Load()) {
+			owner = t
+		} else if usual != nil {
+			o.post(func() { o.noteUnclaimed("") })
 		}
 	}
-	if o.plan.Dependency == nil || len(valid) == 0 {
-		return nil
-	}
-	if err := o.sendAll(ctx, purpose, valid[:1]); err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(patience); !o.answered() && time.Now().Before(deadline); o.drain() {
-		if err := sleep(ctx, time.Until(deadline), o.wake); err != nil {
-			return err
-		}
-	}
-	return nil
+	return owner, history.ByTime
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
@@ -24,18 +25,17 @@ type Exploration struct {
 // Silence is how long to watch after the last record, or zero to scale that to the gaps seen.
 func Explore(ctx context.Context, config Config, silence time.Duration) Exploration {
 	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}}
-	seen, _ := record(ctx, config, func(r *run, ctx context.Context) error {
+	seen := record(ctx, config, func(r *run, ctx context.Context) error {
 		stopSurvey, err := topics.start(ctx, r)
 		if err != nil {
 			return err
 		}
 		defer stopSurvey()
-		lanes, mayOverlap := r.lanesToExplore()
-		return each(ctx, lanes, func(l lane, ctx context.Context) error {
-			explorers := make([]explorer, len(l))
-			for i, o := range l {
-				// Its routes grow with the topics, so it is a copy that nothing else looks at.
-				explorers[i] = explorer{r.newOperation(o.plan, o.judge), topics, silence}
+		consumers, mayOverlap := r.toExplore()
+		return each(ctx, consumers, func(c sharedConsumer, ctx context.Context) error {
+			explorers := make([]explorer, len(c))
+			for i, o := range c {
+				explorers[i] = explorer{o, topics, silence}
 			}
 			return exploreAll(ctx, explorers, mayOverlap)
 		})
@@ -47,15 +47,15 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 	return exploration
 }
 
-// lanesToExplore is a single lane if a hook or a failed call could touch another operation's probe.
-func (r *run) lanesToExplore() (lanes []lane, mayOverlap bool) {
+// toExplore puts all operations in one group if a hook or a failed call could touch another operation's probe.
+func (r *run) toExplore() (consumers []sharedConsumer, mayOverlap bool) {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
 	if slices.ContainsFunc(ready, func(o *operation) bool {
 		return o.plan.Dependency != nil || slices.ContainsFunc(o.plan.Scenarios, (*scenarios.Scenario).Hooked)
 	}) {
-		return []lane{ready}, false
+		return []sharedConsumer{ready}, false
 	}
-	return r.lanesOf(ready), true
+	return r.byConsumer(ready), true
 }
 
 // exploreAll takes the first operation alone, and then ever more at once while they all show its
@@ -104,11 +104,14 @@ func (e explorer) explore(ctx context.Context) error {
 		if scenario == nil {
 			return nil
 		}
-		e.nextRound(scenario)
-		e.routes = e.topics.channels()
-		e.run.enter(fmt.Sprintf("sending %q of %s, trial %d", scenario.Name, e.plan.Name, e.rounds[scenario.Name]), 0)
-		alone := sending{scenario: scenario, source: scenario, purpose: history.First, alone: true}
-		if err := e.runBetweenHooks(ctx, alone, e.awaitSilence); err != nil {
+		e.run.enter(fmt.Sprintf("sending %q of %s, trial %d", scenario.Name, e.plan.Name, e.rounds[scenario.Name]+1), 0)
+		alone := sending{source: scenario, purpose: history.First, alone: true, reaches: addressesOf(e.topics.channels())}
+		if err := e.withHooks(ctx, alone, func() error {
+			if _, err := e.begin(ctx, alone); err != nil {
+				return err
+			}
+			return e.awaitSilence(ctx)
+		}); err != nil {
 			return err
 		}
 	}
@@ -118,7 +121,7 @@ func (e explorer) explore(ctx context.Context) error {
 func (e explorer) awaitSilence(ctx context.Context) error {
 	trial := e.history.Trials[len(e.history.Trials)-1]
 	for {
-		now := e.run.clock.now()
+		now := e.run.Clock.Now()
 		until := discover.WatchUntil(e.evidence(), trial, e.silence)
 		if until <= now {
 			if err := e.topics.readToEnd(ctx, e.history.Trials); err != nil {
@@ -130,7 +133,7 @@ func (e explorer) awaitSilence(ctx context.Context) error {
 			}
 		}
 		// A new topic wakes nobody.
-		if err := sleep(ctx, min(e.run.clock.until(until), topicPoll), e.wake); err != nil {
+		if err := clock.Sleep(ctx, min(e.run.Clock.Until(until), topicPoll), e.inbox.wake); err != nil {
 			return err
 		}
 	}

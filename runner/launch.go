@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/service"
+	"example.com/contract-test/runner/internal/service"
 )
 
 // instance is a launched service, whose end is the run's unless we bring it about.
@@ -42,7 +42,7 @@ func (r *run) whyExited(ctx context.Context, launched *instance) error {
 	if _, err := r.readToEnd.do(ctx, addresses); err != nil {
 		return err
 	}
-	if _, err := r.Broker.Readers(ctx, r.consumedChannels()); err != nil {
+	if _, err := r.Broker.Readers(ctx, r.consumed); err != nil {
 		return err
 	}
 	return stop(history.ServiceGone, "see its last log lines", "the service exited in mid-run (%s)", launched.Exit())

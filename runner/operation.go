@@ -13,41 +13,81 @@ import (
 	"example.com/contract-test/scenarios/contract"
 )
 
-// operation is one operation under test. One goroutine at a time works on it; others post to it.
+// operation is one operation under test. In each phase of a run one goroutine owns it and its history.
+// Any other may only post to it, and read the fields up to callsCarryToken.
 type operation struct {
-	run     *run
-	plan    *scenarios.Operation
-	history *history.Operation
-	judge   *judge.Operation
-	// routes are the channels of its retry, dead-letter and reply routes; retryChannels are the first.
-	routes, retryChannels []contract.Channel
-	flights               []*flight
-	rounds                map[string]int
+	run  *run
+	plan *scenarios.Operation
+	// routes are the channels of its retry, dead-letter and reply routes, and consumed those that the service reads for it.
+	routes, retryChannels, consumed []contract.Channel
 	// busy is when the consumers that it shares last gave any output.
 	busy atomic.Pointer[atomic.Int64]
-	// callsCarryToken is set once a call to the stand-in was recognised by its token.
-	callsCarryToken atomic.Bool
-	// grouped is true when a consumer group held the input, and fresh when we saw it join.
-	grouped, fresh bool
-	// halted says why no further scenario can be run.
-	halted   string
-	reported int
-	finished bool
+	// callsCarryToken is set, to its method and path, once a call to the stand-in was recognised by its token.
+	callsCarryToken atomic.Pointer[string]
+	inbox           inbox
 
-	mutex sync.Mutex
-	inbox []func()
-	wake  chan struct{}
+	history *history.Operation
+	judge   *judge.Operation
+	// rounds counts how often each scenario was begun.
+	rounds map[string]int
+	// grouped is true when a consumer group held the input.
+	grouped bool
+	// spread is true once a probe that uses up the policy was sent in copies.
+	spread   bool
+	reported int
+	// concluded is true once its trials have been watched to their end.
+	concluded bool
+	// overflowing holds the trials that had more records than are kept.
+	overflowing []*tracked
 }
 
-func (r *run) newOperation(planned *scenarios.Operation, referee *judge.Operation) *operation {
+// inbox holds the changes that other goroutines ask for. Posting never blocks, so that no reading of a clock is delayed.
+type inbox struct {
+	mutex   sync.Mutex
+	changes []func()
+	wake    chan struct{}
+}
+
+func (r *run) newOperation(planned *scenarios.Operation, channels scenarios.Channels) *operation {
+	recorded := &history.Operation{Trials: []*history.Trial{}, Skipped: map[string]string{}}
 	o := &operation{
-		run: r, plan: planned, history: r.history.Operations[planned.Name], judge: referee,
-		rounds: map[string]int{}, wake: make(chan struct{}, 1),
+		run: r, plan: planned, history: recorded, judge: &judge.Operation{Plan: planned, History: recorded, Rules: r.Rules, Channels: channels},
+		rounds: map[string]int{}, inbox: inbox{wake: make(chan struct{}, 1)},
 	}
 	o.busy.Store(new(atomic.Int64))
 	o.retryChannels, o.routes = distinct(brokers.RetryChannels(planned.Operation)), distinct(brokers.Outputs(planned.Operation))
+	o.consumed = append([]contract.Channel{planned.Input.Channel}, o.retryChannels...)
 	o.skipImpossible()
 	return o
+}
+
+// post has the operation's owner change its history.
+func (o *operation) post(change func()) {
+	o.inbox.mutex.Lock()
+	o.inbox.changes = append(o.inbox.changes, change)
+	o.inbox.mutex.Unlock()
+	select {
+	case o.inbox.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (o *operation) drain() {
+	o.inbox.mutex.Lock()
+	changes := o.inbox.changes
+	o.inbox.changes = nil
+	o.inbox.mutex.Unlock()
+	for _, change := range changes {
+		change()
+	}
+}
+
+// assess asks the judge about the history so far. One operation at a time does, so that a core stays free to observe.
+func (o *operation) assess() *judge.Assessment {
+	o.run.judging.Lock()
+	defer o.run.judging.Unlock()
+	o.drain()
+	return o.judge.Assess(*o.run.stalls.Load())
 }
 
 func (o *operation) abilities() brokers.Abilities {
@@ -83,16 +123,22 @@ func (o *operation) skipImpossible() {
 			o.history.Skipped[scenario.Name] = "this broker carries only text"
 		case scenario.Wedging() && !o.abilities().Local && !o.run.AllowShared:
 			o.history.Skipped[scenario.Name] = "it can stop a consumer for good, and the broker is not on this machine; --allow-shared sends it"
+		case scenario.Kind == scenarios.Crash && o.plan.DeadLetter == nil:
+			o.history.Skipped[scenario.Name] = "it needs a dead-letter route, to see that the message reached an outcome"
 		}
 	}
 }
 
-// selected gives the scenarios that are to be run and that keep accepts.
-func (o *operation) selected(keep func(*scenarios.Scenario) bool) []*scenarios.Scenario {
+// untried gives the scenarios that are still to be run and that keep accepts.
+func (o *operation) untried(keep func(*scenarios.Scenario) bool) []*scenarios.Scenario {
 	return slices.DeleteFunc(slices.Clone(o.plan.Scenarios), func(scenario *scenarios.Scenario) bool {
 		_, skipped := o.history.Skipped[scenario.Name]
-		return skipped || !keep(scenario)
+		return skipped || o.rounds[scenario.Name] > 0 || !keep(scenario)
 	})
+}
+
+func (o *operation) answered() bool {
+	return slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool { return len(trial.Records)+len(trial.Calls) > 0 })
 }
 
 func addressesOf(channels []contract.Channel) []string {
@@ -101,54 +147,4 @@ func addressesOf(channels []contract.Channel) []string {
 		addresses[i] = channel.Address
 	}
 	return addresses
-}
-
-// consumes is the channels that the service reads for this operation.
-func (o *operation) consumes() []contract.Channel {
-	return append([]contract.Channel{o.plan.Input.Channel}, o.retryChannels...)
-}
-
-// post has the goroutine that works on the operation change its history.
-func (o *operation) post(change func()) {
-	o.mutex.Lock()
-	o.inbox = append(o.inbox, change)
-	o.mutex.Unlock()
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (o *operation) drain() {
-	o.mutex.Lock()
-	changes := o.inbox
-	o.inbox = nil
-	o.mutex.Unlock()
-	for _, change := range changes {
-		change()
-	}
-}
-
-// consult runs the judge's heavier work.
-func (o *operation) consult(ask func()) {
-	o.run.judging.Lock()
-	defer o.run.judging.Unlock()
-	o.run.mutex.Lock()
-	o.run.history.Stalls = o.run.stalls
-	o.run.mutex.Unlock()
-	ask()
-}
-
-func (o *operation) progress() (progress judge.Progress) {
-	o.consult(func() { progress = o.judge.Progress() })
-	return progress
-}
-
-func (o *operation) liveness() (check *judge.LivenessCheck, stuck bool) {
-	o.consult(func() { check, stuck = o.judge.Liveness() })
-	return check, stuck
-}
-
-func (o *operation) answered() bool {
-	return slices.ContainsFunc(o.history.Trials, func(trial *history.Trial) bool { return len(trial.Records)+len(trial.Calls) > 0 })
 }

@@ -6,182 +6,290 @@ import (
 	"slices"
 	"time"
 
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/judge/watch"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
 
-// test takes operations through their scenarios. Well-formed probes all go at once, so that the run
-// pays for one backoff cycle. What must be alone follows, then what could stop the service.
-func (r *run) test(ctx context.Context, operations []*operation) error {
-	lanes := r.lanesOf(operations)
-	var expected time.Duration
+// test takes operations through the phases of a run. Most probes go together, so that the run pays for
+// one cycle of the policy. What must be alone follows, then what could stop the service, then the repeats.
+func (r *run) test(ctx context.Context, operations []*operation, last bool) error {
+	consumers := r.byConsumer(operations)
+	var floor time.Duration
 	for _, o := range operations {
-		expected = max(expected, judge.Duration(o.plan.Operation))
+		floor = max(floor, watch.Floor(o.plan.Operation, r.Rules))
+		if !last || len(o.untried(o.mustBeAlone)) > 0 {
+			floor = 0
+			break
+		}
 	}
-	r.enter("running scenarios", expected)
-	if err := each(ctx, lanes, lane.wave); err != nil {
-		return err
-	}
-	if err := r.runSolos(ctx, lanes, (*operation).isSolo); err != nil {
-		return err
-	}
-	if err := each(ctx, lanes, lane.wedge); err != nil {
-		return err
-	}
-	if err := r.runSolos(ctx, lanes, func(_ *operation, s *scenarios.Scenario) bool { return s.Kind == scenarios.Crash }); err != nil {
-		return err
+	r.enter("running scenarios", floor)
+	for _, phase := range []func() error{
+		func() error { return each(ctx, operations, (*operation).sendTogether) },
+		func() error { return inTurn(ctx, operations, (*operation).sendAlone) },
+		func() error { return each(ctx, operations, (*operation).sendWedging) },
+		func() error { return each(ctx, consumers, sharedConsumer.repeat) },
+		func() error { return inTurn(ctx, operations, (*operation).repeatAny) },
+		func() error { return each(ctx, operations, (*operation).conclude) },
+		func() error { return inTurn(ctx, operations, (*operation).crash) },
+	} {
+		if err := phase(); err != nil {
+			return err
+		}
 	}
 	for _, o := range operations {
-		o.finish()
+		if left := o.untried(func(*scenarios.Scenario) bool { return true }); len(left) > 0 && o.assess().Halt != nil {
+			for _, scenario := range left {
+				o.history.Skipped[scenario.Name] = "not run: the service had stopped working"
+			}
+		}
 	}
 	return nil
 }
-
-// isSolo reports whether nothing else may be under way, in any operation, while a scenario runs.
-func (o *operation) isSolo(scenario *scenarios.Scenario) bool {
-	return scenario.Hooked() || scenario.Kind == scenarios.Burst || scenario.Kind == scenarios.DependencyDown && !o.callsCarryToken.Load()
-}
-
-func (o *operation) inWave(scenario *scenarios.Scenario) bool {
-	return !o.isSolo(scenario) && !scenario.Wedging() && !scenario.Borrows()
-}
-
-func (o *operation) untried(scenario *scenarios.Scenario) bool { return o.rounds[scenario.Name] == 0 }
 
 // takeTurn spreads the operations' starts. A thousand at the same instant would have every later step at
 // the same instant too, and the queue of each would read as a late retry.
 func (r *run) takeTurn(ctx context.Context, probes int) error {
-	const perProbe = 450 * time.Microsecond
-	r.mutex.Lock()
-	wait := max(0, time.Until(r.nextTurn))
-	r.nextTurn = time.Now().Add(wait + time.Duration(probes)*perProbe)
-	r.mutex.Unlock()
-	return sleep(ctx, wait, nil)
+	const perProbe = 350 * time.Microsecond
+	r.turns.Lock()
+	wait := max(0, time.Until(r.turns.next))
+	r.turns.next = time.Now().Add(wait + time.Duration(probes)*perProbe)
+	r.turns.Unlock()
+	return clock.Sleep(ctx, wait, nil)
 }
 
-func (o *operation) wave(ctx context.Context) error {
-	if err := o.run.takeTurn(ctx, len(o.selected(o.inWave))); err != nil {
-		return err
-	}
-	if err := o.learnWhetherCallsCarryToken(ctx); err != nil {
-		return err
-	}
-	wave := o.selected(func(s *scenarios.Scenario) bool { return o.inWave(s) && o.untried(s) })
-	if err := o.sendAll(ctx, history.First, wave); err != nil {
-		return err
-	}
-	if err := o.awaitQuiet(ctx); err != nil {
-		return err
-	}
-	if behind, err := o.giveUpIfBehind(ctx); behind || err != nil {
-		return err
-	}
-	if err := o.checkLiveness(ctx, func(check *judge.LivenessCheck) bool { return check.Quick || check.Urgent }); err != nil {
-		return err
-	}
-	if missed := o.perhapsMissed(); len(missed) > 0 {
-		if err := o.sendAll(ctx, history.First, missed); err != nil {
-			return err
-		}
-	}
-	return o.awaitQuiet(ctx)
+// mustBeAlone reports whether nothing else may be under way, in any operation, while a scenario runs.
+func (o *operation) mustBeAlone(s *scenarios.Scenario) bool {
+	return s.Hooked() || s.Borrows() || s.Kind == scenarios.DependencyDown && o.callsCarryToken.Load() == nil
 }
 
-// perhapsMissed gives the generated probes that a consumer which had only just joined may have
-// skipped, by starting from the end of the topic after we published.
-func (o *operation) perhapsMissed() []*scenarios.Scenario {
-	if !o.fresh || o.halted != "" {
-		return nil
-	}
-	var missed []*scenarios.Scenario
-	for _, f := range o.flights {
-		switch {
-		case f.trial.Purpose != history.First:
-		case len(f.trial.Records)+len(f.trial.Calls) > 0:
-			return missed
-		case f.source.Poison():
-			missed = append(missed, f.source)
-		}
-	}
-	return missed
+func (o *operation) goesTogether(s *scenarios.Scenario) bool {
+	return !o.mustBeAlone(s) && !s.Wedging()
 }
 
-// wedge sends the poison that could stop the consumer, one at a time so that the culprit is known.
-func (o *operation) wedge(ctx context.Context) error {
-	if err := o.run.takeTurn(ctx, 2*len(o.selected((*scenarios.Scenario).Wedging))); err != nil {
+// workingProbe gives the one that is likeliest to be handled, selected or not, or nil.
+func (o *operation) workingProbe() *scenarios.Scenario {
+	all := slices.Concat(o.plan.Scenarios, o.plan.Spares)
+	declared := firstOf(all, func(s *scenarios.Scenario) bool { return s.Expect == contract.Handled && !s.Fails() && !s.Hooked() })
+	generated := firstOf(all, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid })
+	// The generated one has the token in its ids, and is what the dependency's scenarios send.
+	if declared == nil || o.plan.Dependency != nil && generated != nil {
+		return generated
+	}
+	return declared
+}
+
+// sendTogether sends the working probe on its own where its handling shows, and then all that may share the service.
+func (o *operation) sendTogether(ctx context.Context) (err error) {
+	const coldStart = 5 * time.Second
+	if o.history.Partitions, err = o.run.Broker.Partitions(ctx, o.plan.Input.Channel); err != nil {
 		return err
 	}
-	always := func(*judge.LivenessCheck) bool { return true }
-	for _, scenario := range o.selected(func(s *scenarios.Scenario) bool { return s.Wedging() && o.untried(s) }) {
-		if o.halted != "" {
-			break
+	if err := o.run.takeTurn(ctx, len(o.plan.Scenarios)+2*len(o.partitions())+judge.Together); err != nil {
+		return err
+	}
+	working, shows := o.workingProbe(), o.plan.Reply != nil || o.plan.Dependency != nil
+	if working != nil {
+		first, err := o.begin(ctx, sending{source: working, purpose: history.First, alone: shows})
+		if err == nil && shows {
+			err = o.awaitSign(ctx, first, o.run.Rules.Real(coldStart))
 		}
-		o.nextRound(scenario)
-		if _, err := o.send(ctx, sending{scenario: scenario, source: scenario, purpose: history.First, alone: true}); err != nil {
-			return err
-		}
-		if err := o.awaitQuiet(ctx); err != nil {
-			return err
-		}
-		if err := o.checkLiveness(ctx, always); err != nil {
+		if o.run.alone.Delete(o); err != nil {
 			return err
 		}
 	}
-	return o.checkLiveness(ctx, always)
+	repeatsWorking := working != nil && (o.plan.Reply != nil || o.callsCarryToken.Load() != nil)
+	var failing *scenarios.Scenario
+	for _, scenario := range o.untried(o.goesTogether) {
+		usesUp := scenario.Expect == contract.Exhausted || scenario.Expect == contract.Rejected && o.plan.Retry == nil
+		if usesUp && (failing == nil || scenario.Kind == scenarios.DependencyDown && scenario.Failures == 0) {
+			failing = scenario
+		}
+	}
+	// What is over at once goes first, so that the earliest unfinished probe is the one that held a consumer up.
+	rank := func(s *scenarios.Scenario) int {
+		return slices.Index([]contract.Outcome{contract.Handled, contract.Rejected, "", contract.Recovered, contract.Exhausted}, s.Expect)
+	}
+	var probes []sending
+	for _, partition := range o.partitions() {
+		if repeatsWorking {
+			probes = append(probes, sending{source: working, purpose: history.Copy, partition: &partition})
+		}
+	}
+	for _, scenario := range slices.SortedStableFunc(slices.Values(o.untried(o.goesTogether)), func(a, b *scenarios.Scenario) int { return rank(a) - rank(b) }) {
+		if scenario != failing {
+			o.rounds[scenario.Name]++
+			probes = append(probes, sending{source: scenario, purpose: history.First})
+		}
+	}
+	if err := o.sendEach(ctx, probes); err != nil {
+		return err
+	}
+	if failing == nil {
+		a, err := o.await(ctx, func(a *judge.Assessment, watches []watch.Watch) time.Duration {
+			if o.seenFailing(a) != nil {
+				return 0
+			}
+			return allDone(a, watches)
+		})
+		if failing = o.seenFailing(a); err != nil {
+			return err
+		}
+	}
+	if !repeatsWorking {
+		working = nil
+	}
+	if failing != nil {
+		if err := o.useUp(ctx, sending{source: failing}, working); err != nil {
+			return err
+		}
+	}
+	if err := o.resendSkipped(ctx); err != nil {
+		return err
+	}
+	return o.settle(ctx, false)
 }
 
-// checkLiveness sends probes behind the poison until the judge is satisfied, or wanted declines.
-func (o *operation) checkLiveness(ctx context.Context, wanted func(*judge.LivenessCheck) bool) error {
-	for o.halted == "" {
-		check, stuck := o.liveness()
-		if stuck {
-			o.halted = "nothing more was consumed"
-		}
-		if check == nil || !wanted(check) {
-			break
-		}
-		behind := sending{scenario: o.plan.Scenario(check.After.Scenario), source: check.Probe, purpose: history.Liveness, behind: check.After, alone: true}
-		if _, err := o.send(ctx, behind); err != nil {
-			return err
-		}
-		if err := o.awaitQuiet(ctx); err != nil {
-			return err
+// seenFailing gives a generated probe that turned out to use up the policy, or nil.
+func (o *operation) seenFailing(a *judge.Assessment) *scenarios.Scenario {
+	used := a.Evidence().Used
+	for _, t := range a.Trials {
+		retried := t.Outcome == contract.Exhausted && t.Latest() != t.Sent.Place
+		if (retried || slices.Contains(used, t)) && t.Judged() && !o.mustBeAlone(t.Source) && slices.Contains(o.plan.Scenarios, t.Source) {
+			return t.Source
 		}
 	}
 	return nil
 }
 
-// haltIfLooping spares a service that has failed further probes, while it retries one without end.
-func (o *operation) haltIfLooping(progress judge.Progress) {
-	trials := o.history.Trials
-	if i := slices.IndexFunc(trials, o.judge.Endless); i >= 0 && progress.Failed && o.halted == "" {
-		o.halted = fmt.Sprintf("%q is still being retried", trials[i].Probe)
-	}
-}
-
-func (o *operation) finish() {
-	for _, scenario := range o.selected(o.untried) {
-		if o.halted != "" {
-			o.history.Skipped[scenario.Name] = "not run: " + o.halted
+// partitions gives those that copies go to. Where there are too many, the seed picks.
+func (o *operation) partitions() []int32 {
+	all := max(1, o.history.Partitions)
+	picked := make([]int32, min(all, judge.MostPartitions))
+	for i := range picked {
+		if picked[i] = int32(i); all > judge.MostPartitions {
+			picked[i] = int32((o.run.Plan.Seed%uint64(all) + uint64(i)) % uint64(all))
 		}
 	}
-	o.finished = true
+	return picked
 }
 
-// borrow picks the probes for a burst or a crash: one that uses up the policy, and a healthy one.
-// Those that were seen to do so come first; a filtered run has to go by what is declared.
-func (o *operation) borrow() (exhausting, healthy *scenarios.Scenario) {
-	progress := o.progress()
-	exhausting, healthy = progress.Exhausting, progress.Healthy
-	for _, spare := range o.plan.Spares {
-		switch {
-		case exhausting == nil && (spare.Expect == contract.Exhausted || spare.Poison()) && !spare.Wedging():
-			exhausting = spare
-		case healthy == nil && (spare.Expect == contract.Handled || spare.Kind == scenarios.Valid):
-			healthy = spare
+// useUp sends a probe that uses up the policy to every partition, with a working one beside it if
+// one is given, and once more during the longest wait.
+func (o *operation) useUp(ctx context.Context, s sending, beside *scenarios.Scenario) error {
+	partitions, first := o.partitions(), len(o.history.Trials)
+	copies := max(len(partitions), judge.Together-1)
+	if o.plan.Retry == nil {
+		copies = max(copies, judge.Together)
+	}
+	// With one key and one payload, copies are the same message to a service, and may share its state.
+	apart := s.source.Probe.Pinned() && !s.source.Probe.Fresh() && o.plan.Retry != nil
+	if o.spread = true; apart {
+		copies = 1
+	}
+	var probes []sending
+	for i := range copies {
+		if s.purpose, s.partition = history.Copy, &partitions[i%len(partitions)]; o.rounds[s.source.Name] == 0 {
+			s.purpose, o.rounds[s.source.Name] = history.First, 1
+		}
+		probes = append(probes, s)
+	}
+	if beside != nil {
+		probes = append(probes, sending{source: beside, purpose: history.Copy, partition: &partitions[0], because: s.because})
+	}
+	if err := o.sendEach(ctx, probes); err != nil || o.plan.Retry == nil {
+		return err
+	}
+	waiting := first
+	a, err := o.await(ctx, func(a *judge.Assessment, watches []watch.Watch) time.Duration {
+		waiting = first + max(0, slices.IndexFunc(a.Trials[first:first+copies], func(t *judge.Trial) bool { return !t.Silent() }))
+		if moment, known := watch.LongestWait(a, a.Trials[waiting]); known && !apart {
+			return moment
+		}
+		return allDone(a, watches)
+	})
+	if err != nil || a.Halt != nil || a.Failed() {
+		return err
+	}
+	s.purpose, s.partition = history.Latecomer, &a.Trials[waiting].Sent.Partition
+	_, err = o.send(ctx, s)
+	return err
+}
+
+// resendSkipped repeats poison that a consumer which had only just joined may have skipped, by starting
+// from the end of the topic after we published. Silence would otherwise pass for acceptance.
+func (o *operation) resendSkipped(ctx context.Context) error {
+	var again []sending
+	for _, t := range o.assess().Trials {
+		if !o.history.JustJoined || !t.Silent() {
+			break
+		}
+		if t.Purpose == history.First && t.Source.Poison() && t.Missing == 0 {
+			again = append(again, sending{source: t.Source, purpose: history.Copy})
 		}
 	}
-	return exhausting, healthy
+	return o.sendEach(ctx, again)
+}
+
+// sendWedging sends the poison that could stop the consumer, one at a time so that it is known which did.
+func (o *operation) sendWedging(ctx context.Context) error {
+	wedging := o.untried(func(s *scenarios.Scenario) bool { return s.Wedging() && !o.mustBeAlone(s) })
+	if err := o.run.takeTurn(ctx, 2*len(wedging)); err != nil {
+		return err
+	}
+	for i, scenario := range wedging {
+		if o.assess().Halt != nil {
+			return nil
+		}
+		poison, err := o.begin(ctx, sending{source: scenario, purpose: history.First, claims: true})
+		if err == nil {
+			err = o.awaitSign(ctx, poison, o.run.Rules.AtOnce())
+		}
+		if witness, quick := o.witnessProbe(o.assess()); err == nil && quick && i < len(wedging)-1 {
+			if poison, err = o.send(ctx, sending{source: witness, purpose: history.Witness, partition: &poison.Sent.Partition, claims: true}); err == nil {
+				err = o.awaitSign(ctx, poison, contract.Longest)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := o.witnessPoison(ctx); err != nil {
+		return err
+	}
+	a := o.assess()
+	if failing := o.seenFailing(a); failing != nil && !o.spread && a.Halt == nil && !a.Failed() {
+		if err := o.useUp(ctx, sending{source: failing}, nil); err != nil {
+			return err
+		}
+		if err := o.settle(ctx, true); err != nil {
+			return err
+		}
+	}
+	return o.repeatUnspared(ctx)
+}
+
+// conclude watches every trial to its end.
+func (o *operation) conclude(ctx context.Context) error {
+	err := o.settle(ctx, true)
+	if err == nil {
+		err = o.awaitClosed(ctx)
+	}
+	o.concluded = true
+	return err
+}
+
+// announce says what runs on its own, for a time that cannot be told.
+func (o *operation) announce(format string, scenario *scenarios.Scenario) {
+	o.run.enter(fmt.Sprintf(format, scenario.Name, o.plan.Name), 0)
+}
+
+func firstOf[T any](items []*T, is func(*T) bool) *T {
+	if i := slices.IndexFunc(items, is); i >= 0 {
+		return items[i]
+	}
+	return nil
 }

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
@@ -54,16 +56,8 @@ func (r *run) prepare(ctx context.Context) error {
 	return r.awaitRetryConsumers(ctx)
 }
 
-func (r *run) consumedChannels() []contract.Channel {
-	var channels []contract.Channel
-	for _, o := range r.operations {
-		channels = append(channels, o.consumes()...)
-	}
-	return distinct(channels)
-}
-
 func (r *run) lookAtReaders(ctx context.Context) (brokers.Readers, error) {
-	readers, err := r.Broker.Readers(ctx, r.consumedChannels())
+	readers, err := r.Broker.Readers(ctx, r.consumed)
 	if err == nil {
 		r.readers.Store(&readers)
 	}
@@ -115,7 +109,7 @@ func (r *run) awaitConsumers(ctx context.Context, others map[string]bool) ([]*op
 		for _, o := range r.operations {
 			o.drain()
 			if o.grouped = o.heldIn(readers, others); !o.grouped && !o.answered() && o.history.Abort == nil {
-				o.fresh, waiting = true, append(waiting, o)
+				o.history.JustJoined, waiting = true, append(waiting, o)
 			}
 		}
 		if len(waiting) == 0 || time.Since(began) > r.ReadyTimeout {
@@ -132,13 +126,13 @@ func (r *run) awaitConsumers(ctx context.Context, others map[string]bool) ([]*op
 				pause = readinessPoll
 			}
 			// A queue keeps the first scouts until the service comes, so they go as soon as it exists.
-			if len(groups) == 0 && (due || exists && len(o.flights) == 0 && !o.abilities().SeesReaders) {
+			if len(groups) == 0 && (due || exists && len(o.history.Trials) == 0 && !o.abilities().SeesReaders) {
 				if err := o.scout(ctx, due); err != nil {
 					return nil, err
 				}
 			}
 		}
-		if err := sleep(ctx, pause, nil); err != nil {
+		if err := clock.Sleep(ctx, pause, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -149,13 +143,18 @@ func (o *operation) scout(ctx context.Context, all bool) error {
 	if err := o.survey(ctx); err != nil || o.history.Abort != nil {
 		return err
 	}
-	return o.sendAll(ctx, history.Scouting, o.scouts(all))
+	for _, scenario := range o.scouts(all) {
+		if _, err := o.send(ctx, sending{source: scenario, purpose: history.Scouting}); err != nil && !errors.Is(err, brokers.ErrNoChannel) {
+			return err
+		}
+	}
+	return nil
 }
 
 // scouts are the harmless probes that may give output: at first only those that should do so at once.
 func (o *operation) scouts(all bool) []*scenarios.Scenario {
 	harmless := slices.DeleteFunc(slices.Concat(o.plan.Scenarios, o.plan.Spares), func(s *scenarios.Scenario) bool {
-		return !o.inWave(s) || s.Kind == scenarios.DependencyDown
+		return !o.goesTogether(s) || s.Kind == scenarios.DependencyDown
 	})
 	quick := slices.DeleteFunc(slices.Clone(harmless), func(s *scenarios.Scenario) bool {
 		succeeds := s.Expect == contract.Handled || s.Kind == scenarios.Valid
@@ -192,7 +191,7 @@ func groupNames(groups []brokers.Group) string {
 
 // awaitRetryConsumers gives a service that has only just started the time to take its retry channels too.
 func (r *run) awaitRetryConsumers(ctx context.Context) error {
-	fresh := slices.ContainsFunc(r.operations, func(o *operation) bool { return o.fresh && o.grouped })
+	fresh := slices.ContainsFunc(r.operations, func(o *operation) bool { return o.history.JustJoined && o.grouped })
 	for began, readers := time.Now(), *r.readers.Load(); ; {
 		var joining, absent bool
 		for _, o := range r.operations {
@@ -206,7 +205,7 @@ func (r *run) awaitRetryConsumers(ctx context.Context) error {
 		if (!joining || waited > r.ReadyTimeout) && (!absent || !fresh || waited > retryGroupGrace) {
 			break
 		}
-		err := sleep(ctx, readinessPoll, nil)
+		err := clock.Sleep(ctx, readinessPoll, nil)
 		if err == nil {
 			readers, err = r.lookAtReaders(ctx)
 		}
@@ -215,12 +214,12 @@ func (r *run) awaitRetryConsumers(ctx context.Context) error {
 		}
 	}
 	if fresh {
-		if err := sleep(ctx, positionGrace, nil); err != nil {
+		if err := clock.Sleep(ctx, positionGrace, nil); err != nil {
 			return err
 		}
 	}
-	// Scouts that are being retried would hold up the first wave.
-	return each(ctx, r.operations, (*operation).awaitQuiet)
+	// Scouts that are being retried would hold up the first probes.
+	return each(ctx, r.operations, (*operation).awaitDone)
 }
 
 // awaitTakeover returns when none of the old members is left, and every input is held again.
@@ -238,7 +237,7 @@ func (r *run) awaitTakeover(ctx context.Context, old map[string]bool) error {
 			r.instance.ready.Store(true)
 			return nil
 		}
-		if err := sleep(ctx, readinessPoll, nil); err != nil {
+		if err := clock.Sleep(ctx, readinessPoll, nil); err != nil {
 			return err
 		}
 	}

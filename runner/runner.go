@@ -1,10 +1,9 @@
 // Package runner drives a plan against a service and records the history. It owns the goroutines,
-// the clock and the I/O; what to make of the history, and how long to watch, is the judge's to say.
+// the clock and the I/O. What the history shows, and how long to watch, is the judge's to say.
 package runner
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,10 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/contract-test/brokers"
-	"example.com/contract-test/runner/attribution"
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/internal/attribution"
+	"example.com/contract-test/runner/internal/service"
 	"example.com/contract-test/runner/judge"
-	"example.com/contract-test/runner/service"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload/registry"
@@ -29,6 +29,7 @@ type Config struct {
 	// Registry is nil unless the plan has messages in a schema registry's wire format.
 	Registry *registry.Client
 	Rules    judge.Rules
+	Clock    clock.Clock
 	Broker   brokers.Broker
 	// Exclusive is true when the broker was started for this run.
 	Exclusive    bool
@@ -46,72 +47,67 @@ type Config struct {
 	Report func(Status)
 }
 
-// Status is how far a run has come.
-type Status struct {
-	Phase string
-	// Done and Total count scenarios.
-	Done, Total int
-	// Left is how long a correct service should still take, or zero if that is not known.
-	Left time.Duration
-}
-
+// run is what operations share. Each field is fixed before they start, or is safe for concurrent use.
 type run struct {
 	Config
-	clock               clock
-	history             *history.History
-	operations          []*operation
-	index               *attribution.Index[*flight]
-	watch               brokers.Watch
-	readToEnd           batcher[string, struct{}]
-	publishing, polling lagMeter
-	slowToRead          atomic.Bool
-	consumed            batcher[brokers.Place, bool]
-	// readers is the last that was seen of the consumer groups.
-	readers  atomic.Pointer[brokers.Readers]
-	instance *instance
-	// solo is the flight that any call without a token belongs to.
-	solo     atomic.Pointer[flight]
-	progress progress
-	abort    context.CancelCauseFunc
+	operations []*operation
+	// consumed is every channel that the service reads.
+	consumed  []contract.Channel
+	index     *attribution.Index[*tracked]
+	watch     brokers.Watch
+	readToEnd batcher[string, struct{}]
+	progress  batcher[brokers.Place, brokers.Progress]
+	instance  *instance
+	abort     context.CancelCauseFunc
 
-	// judging lets one operation at a time do the judge's heavier work, so that a core stays free to
-	// observe. It also guards the history's stalls.
-	judging  sync.Mutex
-	mutex    sync.Mutex
-	stalls   []history.Span
-	nextTurn time.Time
+	// readers and stalls are each the latest snapshot of the one goroutine that looks for them.
+	readers atomic.Pointer[brokers.Readers]
+	stalls  atomic.Pointer[[]history.Span]
+	// alone holds, for an operation, the trial that a call without a token belongs to.
+	alone                         sync.Map
+	killed, over                  atomic.Bool
+	quickestPublish, quickestPoll atomic.Int64
+	status                        status
+	judging                       sync.Mutex
+	foreign                       struct {
+		sync.Mutex
+		counts map[string]int
+	}
+	turns struct {
+		sync.Mutex
+		next time.Time
+	}
 }
 
-// Run makes the run and gives its history, with the judge that followed it. It always gives both:
-// whatever went wrong is the history's Abort.
-func Run(ctx context.Context, config Config) (*history.History, *judge.Judge) {
+// Run makes the run and gives its history. Whatever went wrong is the history's Abort.
+func Run(ctx context.Context, config Config) *history.History {
 	return record(ctx, config, (*run).testAll)
 }
 
 // record sets a run up, does the work once the service is ready, and clears up.
-func record(ctx context.Context, config Config, work func(*run, context.Context) error) (*history.History, *judge.Judge) {
-	r := &run{Config: config, clock: newClock(config.Rules.TimeWarp)}
-	r.history = &history.History{Operations: map[string]*history.Operation{}, Foreign: map[string]int{}}
+func record(ctx context.Context, config Config, work func(*run, context.Context) error) *history.History {
+	r, recorded := &run{Config: config}, &history.History{Operations: map[string]*history.Operation{}, Foreign: map[string]int{}}
+	r.foreign.counts = recorded.Foreign
+	r.stalls.Store(new([]history.Span))
+	channels := scenarios.ChannelsOf(r.Plan)
 	for _, planned := range r.Plan.Operations {
-		r.history.Operations[planned.Name] = &history.Operation{Trials: []*history.Trial{}, Skipped: map[string]string{}}
+		o := r.newOperation(planned, channels)
+		r.operations, r.consumed, recorded.Operations[planned.Name] = append(r.operations, o), append(r.consumed, o.consumed...), o.history
 	}
-	referee := judge.New(r.Plan, r.history, r.Rules, r.Codecs)
-	for i, planned := range r.Plan.Operations {
-		r.operations = append(r.operations, r.newOperation(planned, referee.Operation(i)))
-	}
+	r.consumed = distinct(r.consumed)
 	running, abort := context.WithCancelCause(ctx)
 	r.abort = abort
-	err := r.drive(running, work)
-	if err != nil {
-		r.history.Abort = abortFor(ctx, err)
-		for _, o := range r.operations {
-			if !o.finished {
-				o.drain()
-			}
+	if err := r.drive(running, work); err != nil {
+		recorded.Abort = abortFor(ctx, err)
+	}
+	for _, o := range r.operations {
+		o.drain()
+		for _, t := range o.overflowing {
+			t.trial.Surplus = int(t.surplus.Load())
 		}
 	}
-	r.history.Stalls, r.history.Duration = r.stalls, r.clock.now()
-	return r.history, referee
+	recorded.Stalls, recorded.Duration = *r.stalls.Load(), r.Clock.Now()
+	return recorded
 }
 
 func (r *run) drive(ctx context.Context, work func(*run, context.Context) error) (err error) {
@@ -137,9 +133,10 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 	if r.watch, err = r.startWatching(ctx); err != nil {
 		return stop(history.SetupFailed, "", "%v", err)
 	}
-	closers = append(closers, func() { _ = r.watch.Close() })
+	stopWatching := func() { _ = r.watch.Close() }
 	stopStandIns, err := r.startStandIns()
-	closers = append(closers, stopStandIns, r.stopService)
+	// What a service does as it shuts down is no answer to a probe.
+	closers = append(closers, stopStandIns, stopWatching, r.stopService, func() { r.over.Store(true) })
 	if err != nil {
 		return err
 	}
@@ -158,12 +155,15 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 
 func (r *run) testAll(ctx context.Context) error {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
+	if watch := r.watchInputs(ctx); watch != nil {
+		defer watch.Close()
+	}
 	size := max(1, len(ready))
 	if r.Parallel > 0 {
 		size = r.Parallel
 	}
 	for batch := range slices.Chunk(ready, size) {
-		if err := r.test(ctx, batch); err != nil {
+		if err := r.test(ctx, batch, batch[len(batch)-1] == ready[len(ready)-1]); err != nil {
 			return err
 		}
 	}
@@ -200,15 +200,12 @@ func each[T any](ctx context.Context, items []T, do func(T, context.Context) err
 	return group.Wait()
 }
 
-func abortFor(caller context.Context, err error) *history.Abort {
-	if caller.Err() != nil {
-		return &history.Abort{Reason: history.Interrupted, Detail: "the run was interrupted"}
+// inTurn does the same for one item after the other.
+func inTurn[T any](ctx context.Context, items []T, do func(T, context.Context) error) error {
+	for _, item := range items {
+		if err := do(item, ctx); err != nil {
+			return err
+		}
 	}
-	if stopped, ok := errors.AsType[*stopError](err); ok {
-		return &stopped.Abort
-	}
-	return &history.Abort{
-		Reason: history.BrokerLost, Detail: "the broker was lost in mid-run: " + err.Error(),
-		Remedy: "check that the broker is still running, and run again",
-	}
+	return nil
 }

@@ -2,11 +2,11 @@ package runner
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
 	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
 )
 
@@ -49,41 +49,8 @@ func (r *run) awaitVacant(ctx context.Context) (others map[string]bool, err erro
 			return nil, stop(history.SharedInput, sharedRemedy, "another service already reads %s: group %s; nothing was published", address, names)
 		}
 		r.enter("waiting for group "+names+" to leave "+address, 0)
-		if err := sleep(ctx, rebalancePoll, nil); err != nil {
+		if err := clock.Sleep(ctx, rebalancePoll, nil); err != nil {
 			return nil, err
 		}
 	}
-}
-
-// noteRebalances records when an operation's consumers change. It also finds a broker that is slow or lost.
-func (r *run) noteRebalances(ctx context.Context) {
-	before, looked := *r.readers.Load(), r.clock.now()
-	for sleep(ctx, rebalancePoll, nil) == nil {
-		began := r.clock.now()
-		readers, err := r.lookAtReaders(ctx)
-		if err != nil {
-			r.abort(err)
-			return
-		}
-		span := history.Span{From: looked, To: r.clock.now()}
-		for _, o := range r.operations {
-			o.noteLag(&r.polling, history.Span{From: began, To: span.To})
-			for _, channel := range o.consumes() {
-				now, earlier := readers[channel.Address], before[channel.Address]
-				if slices.ContainsFunc(now, unsettled) || len(now)+len(earlier) > 0 && !reflect.DeepEqual(now, earlier) {
-					o.post(func() { o.addRebalance(span) })
-					break
-				}
-			}
-		}
-		before, looked = readers, began
-	}
-}
-
-func (o *operation) addRebalance(span history.Span) {
-	if spans := o.history.Rebalances; len(spans) > 0 && spans[len(spans)-1].To >= span.From {
-		spans[len(spans)-1].To = span.To
-		return
-	}
-	o.history.Rebalances = append(o.history.Rebalances, span)
 }

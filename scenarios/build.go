@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -46,6 +47,16 @@ func Build(c *contract.Contract, codecs *Codecs, options Options) (*Plan, error)
 		listeners[address]++
 	}
 	plan := &Plan{File: c.File, Title: c.Title, Overlays: c.Overlays, Seed: options.Seed, Shard: options.Shard, Sends: c.Sends, Channels: c.Channels}
+	retries := slices.ContainsFunc(c.Operations, func(o *contract.Operation) bool {
+		// A shard answers for its own operations only.
+		return o.Retry != nil && (options.Shard.Count > 0 || slices.Contains(selected, o))
+	})
+	if options.Crash && !retries {
+		plan.Unplanned = append(plan.Unplanned, "--crash")
+	}
+	if options.Burst > 0 && !retries {
+		plan.Unplanned = append(plan.Unplanned, "--burst")
+	}
 	for _, operation := range selected {
 		planner := planner{
 			Operation: &Operation{Operation: operation, Scenarios: []*Scenario{}, Listeners: listeners[operation.Input.Channel.Address]},
@@ -87,7 +98,8 @@ func (p *planner) plan() error {
 			continue
 		}
 		// The token lets the stand-in tell whose call it is, but a real upstream may not know a made-up id.
-		if p.Dependency != nil && p.Dependency.Upstream == "" {
+		// An id that is made up anyway is fresh in each trial, so that no copy is taken for a duplicate.
+		if !generated.fromExample || p.Dependency != nil && p.Dependency.Upstream == "" {
 			generated = generated.withTokenInID()
 		}
 		valid = append(valid, generated)
@@ -159,9 +171,7 @@ func (p *planner) addOptIns() {
 		burst := p.addGenerated("burst", Burst, Probe{})
 		burst.Expect, burst.Copies = contract.Exhausted, p.options.Burst
 	}
-	if p.options.Crash && p.DeadLetter == nil {
-		p.note("--crash needs a dead-letter route, to see that the message reached an outcome")
-	} else if p.options.Crash {
+	if p.options.Crash {
 		p.addGenerated("crash in mid-retry", Crash, Probe{}).Expect = contract.Exhausted
 	}
 }
@@ -184,8 +194,23 @@ func (s *Scenario) Wedging() bool { return s.Probe.Defect != nil && s.Probe.Defe
 // Poison reports whether the probe was generated to break the contract.
 func (s *Scenario) Poison() bool { return s.Kind != Declared && s.Probe.Defect != nil }
 
+// Fails reports whether the probe is meant to make an attempt fail.
+func (s *Scenario) Fails() bool {
+	return s.Probe.Defect != nil || s.Expect != "" && s.Expect != contract.Handled
+}
+
 // Borrows reports whether the scenario sends another scenario's probe.
 func (s *Scenario) Borrows() bool { return s.Kind == Crash || s.Kind == Burst }
 
 // Hooked reports whether the scenario runs commands or HTTP calls.
 func (s *Scenario) Hooked() bool { return len(s.Before)+len(s.After) > 0 }
+
+// Fresh reports whether each trial's payload differs, so that a service cannot take one for a duplicate of another.
+func (p Probe) Fresh() bool { return holdsToken(p.Payload) || holdsToken(p.Raw) || p.Garbled != "" }
+
+// Pinned reports whether every trial has the same key, and so belongs on the same partition.
+func (p Probe) Pinned() bool { return p.Key != nil && string(p.Key) != "null" && !holdsToken(p.Key) }
+
+func holdsToken(data []byte) bool {
+	return bytes.Contains(data, []byte(Placeholder)) || bytes.Contains(data, []byte(NumberPlaceholder))
+}

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"strings"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 const (
@@ -188,8 +189,8 @@ var _ = Describe("generated scenarios", func() {
 		Expect(planned(operation).Scenarios).NotTo(ContainElement(HaveField("Borrows()", true)))
 		Expect(must(build(scenarios.Options{Burst: 5, Crash: true}, operation)).Operations[0].Scenarios).To(
 			ContainElements(HaveField("Copies", 5), HaveField("Kind", scenarios.Crash)))
-		operation.DeadLetter = nil
-		Expect(must(build(scenarios.Options{Crash: true}, operation)).Operations[0].Notes).To(ContainElement(ContainSubstring("--crash needs")))
+		operation.Retry = nil
+		Expect(must(build(scenarios.Options{Crash: true}, operation)).Unplanned).To(ConsistOf("--crash"))
 		for _, size := range []int{-1, 1, scenarios.LargestBurst + 1} {
 			Expect(build(scenarios.Options{Burst: size}, operation)).Error().To(MatchError(ContainSubstring("--burst")))
 		}

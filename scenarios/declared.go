@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -35,11 +36,12 @@ func (p *planner) addAllDeclared() []*Error {
 	return problems
 }
 
-// addDeclared plans a probe of the document. Whatever it states is sent unchanged.
+// addDeclared plans a probe of the document. Whatever it states is sent unchanged, but for TokenName in its payload.
 func (p *planner) addDeclared(declared contract.Probe) error {
 	var stated any
 	var err error
 	if declared.Payload != nil {
+		declared.Payload = bytes.ReplaceAll(declared.Payload, []byte(TokenName), []byte(Placeholder))
 		if stated, err = payload.ParseJSON(declared.Payload); err != nil {
 			return err
 		}

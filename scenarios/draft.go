@@ -25,6 +25,7 @@ type draft struct {
 	headers     map[string]any
 	key         any
 	correlation *contract.Location
+	fromExample bool
 }
 
 // envelope drafts all but the payload: the required headers and the key, with tokens where they fit.
@@ -127,7 +128,7 @@ func (p *planner) validDraft(index int) (draft, error) {
 		if err != nil || !d.accepts(value) {
 			continue
 		}
-		d.value = value
+		d.value, d.fromExample = value, true
 		for _, name := range slices.Sorted(maps.Keys(example.Headers)) {
 			if stated, err := payload.ParseJSON(example.Headers[name]); err == nil {
 				d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{name}}, stated)

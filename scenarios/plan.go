@@ -19,13 +19,15 @@ type Plan struct {
 	Operations []*Operation       `json:"operations"`
 	Sends      []contract.Send    `json:"sends,omitempty"`
 	Channels   []contract.Channel `json:"channels,omitempty"`
+	// Unplanned names the flags that asked for a scenario which no operation can have.
+	Unplanned []string `json:"unplanned,omitempty"`
 }
 
 // Operation is a receive operation and its scenarios.
 type Operation struct {
 	*contract.Operation
 	Scenarios []*Scenario `json:"scenarios"`
-	// Spares were not selected. They are sent only to show that the service is consuming.
+	// Spares were not selected. They are sent only to show that the service works.
 	Spares []*Scenario `json:"spares,omitempty"`
 	// Listeners counts the document's operations that receive from the same channel, this one included.
 	Listeners int `json:"listeners"`

@@ -8,6 +8,8 @@ const (
 	Placeholder = TokenMark + "0a0a-4a0a-8a0a-0a0a0a0a0a0a"
 	// NumberPlaceholder stands for a fresh nine-digit number, in ids that cannot hold a UUID.
 	NumberPlaceholder = "197357019"
+	// TokenName is how a probe's payload asks for the token.
+	TokenName = "{token}"
 	// TokenHeader is the extra header that carries the token.
 	TokenHeader = "contract-test-token"
 )

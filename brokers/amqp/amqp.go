@@ -163,9 +163,12 @@ func (b *Broker) AbilitiesAt(channel contract.Channel) brokers.Abilities {
 	return brokers.Abilities{Local: b.local, SeesReaders: TargetOf(channel).Queue != ""}
 }
 
-// Consumed implements brokers.Broker.
-func (b *Broker) Consumed(_ context.Context, places []brokers.Place) ([]bool, error) {
-	return make([]bool, len(places)), nil
+// Partitions implements brokers.Broker.
+func (b *Broker) Partitions(context.Context, contract.Channel) (int32, error) { return 1, nil }
+
+// Progress implements brokers.Broker.
+func (b *Broker) Progress(_ context.Context, places []brokers.Place) ([]brokers.Progress, error) {
+	return make([]brokers.Progress, len(places)), nil
 }
 
 // Close ends every watch, and with them the private queues.

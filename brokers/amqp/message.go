@@ -34,7 +34,7 @@ func propertyNamed(header string) string {
 
 // Publish implements brokers.Broker. A message that reaches no queue gives ErrNoChannel.
 func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message brokers.Message, _ int32) (brokers.Place, error) {
-	place, target := brokers.Place{Address: channel.Address, Offset: -1}, TargetOf(channel)
+	place, target := brokers.Place{Address: channel.Address}, TargetOf(channel)
 	publishing, err := b.publishingOf(message, b.config.ContentTypes[channel.Address])
 	if err != nil {
 		return place, err
@@ -109,7 +109,7 @@ func (b *Broker) publishingOf(message brokers.Message, declaredType string) (amq
 }
 
 func (b *Broker) recordOf(delivery amqp091.Delivery, address string, seen time.Time) brokers.Record {
-	record := brokers.Record{Place: brokers.Place{Address: address, Offset: -1}, Seen: seen, Deliveries: deliveriesOf(delivery.Headers)}
+	record := brokers.Record{Place: brokers.Place{Address: address}, Seen: seen, Deliveries: deliveriesOf(delivery.Headers)}
 	record.Payload = append([]byte{}, delivery.Body...)
 	headers := amqp091.Table{}
 	for name, value := range map[string]string{

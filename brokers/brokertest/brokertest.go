@@ -215,10 +215,10 @@ func (b *bench) watching() {
 		last := map[brokers.Place]int64{}
 		for _, record := range observer.SoFar() {
 			partition := brokers.Place{Address: record.Address, Partition: record.Partition}
-			if previous, found := last[partition]; found && record.Offset >= 0 {
-				Expect(record.Offset).To(BeNumerically(">", previous))
+			if previous, found := last[partition]; found && record.Position.Number() >= 0 {
+				Expect(record.Position.Number()).To(BeNumerically(">", previous))
 			}
-			last[partition] = record.Offset
+			last[partition] = record.Position.Number()
 		}
 	})
 
@@ -296,13 +296,18 @@ func (b *bench) consumers() {
 
 	It("tells what they have committed, if it claims to", func(ctx context.Context) {
 		places := []brokers.Place{b.publish(ctx, b.channel, "done")}
-		consumed := func() ([]bool, error) { return b.broker.Consumed(ctx, places) }
+		progress := func() ([]brokers.Progress, error) { return b.broker.Progress(ctx, places) }
 		consumer := b.consume(ctx, UniqueName())
 		Expect(consumer.Next(ctx)).To(BeEquivalentTo("done"))
-		Expect(consumed()).To(Equal([]bool{false}))
+		Expect(progress()).NotTo(ContainElement(brokers.Consumed))
 		Expect(consumer.Acknowledge(ctx)).To(Succeed())
-		places = append(places, b.publish(ctx, b.channel, "waiting"))
-		Eventually(consumed, generous, poll).Should(Equal([]bool{b.broker.Abilities().SeesOffsets, false}))
+		places = append(places, b.publish(ctx, b.channel, "waiting"), b.publish(ctx, b.channel, "further back"))
+		want := make([]brokers.Progress, len(places))
+		if b.broker.Abilities().SeesOffsets {
+			want = []brokers.Progress{brokers.Consumed, brokers.Pending, brokers.Behind}
+		}
+		Eventually(progress, generous, poll).Should(Equal(want))
+		Expect(b.broker.Partitions(ctx, b.channel)).To(BeEquivalentTo(1))
 	}, SpecTimeout(generous))
 }
 

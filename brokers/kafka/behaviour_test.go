@@ -60,7 +60,7 @@ func behaveAsKafka(address func() string) {
 		Eventually(func() error {
 			return other.ProduceSync(ctx, &kgo.Record{Topic: topic.Address, Partition: 1}).FirstErr()
 		}).Should(Succeed())
-		Eventually(observer.SoFar).Should(ConsistOf(HaveField("Place", brokers.Place{Address: topic.Address, Partition: 1})))
+		Eventually(observer.SoFar).Should(ConsistOf(HaveField("Place", brokers.Place{Address: topic.Address, Partition: 1, Position: brokers.PositionAt(0)})))
 	})
 
 	It("fails only the message that is too large, of many sent at once", func(ctx context.Context) {
@@ -94,7 +94,7 @@ func behaveAsKafka(address func() string) {
 		observer := brokertest.Observe(ctx, broker, topic)
 		publish(ctx, unlucky, topic, "first")
 		lose.Store(true)
-		Expect(publish(ctx, unlucky, topic, "second").Offset).To(BeEquivalentTo(1))
+		Expect(publish(ctx, unlucky, topic, "second").Position.Number()).To(BeEquivalentTo(1))
 		Expect(lose.Load()).To(BeFalse())
 		publish(ctx, unlucky, topic, "third")
 		Expect(observer.Payloads(ctx)).To(Equal([]string{"first", "second", "third"}))
@@ -171,7 +171,7 @@ func behaveAsKafka(address func() string) {
 		place := publish(ctx, broker, wide, "work")
 		Expect(first.PollFetches(ctx).Err()).To(Succeed())
 		Expect(first.CommitUncommittedOffsets(ctx)).To(Succeed())
-		Expect(broker.Consumed(ctx, []brokers.Place{place, {Address: wide.Address, Partition: 1 - place.Partition}})).To(Equal([]bool{true, false}))
+		Expect(broker.Progress(ctx, []brokers.Place{place, {Address: wide.Address, Partition: 1 - place.Partition}})).To(Equal([]brokers.Progress{brokers.Consumed, ""}))
 
 		join(wide.Address)
 		Eventually(readers).Should(HaveKeyWithValue(wide.Address, settled(2)))

@@ -42,7 +42,7 @@ func publishThrough(ctx context.Context, broker *kafka.Broker, topic contract.Ch
 				last = calm.Load()
 				payload := strconv.Itoa(len(sent[index]))
 				place := must(broker.Publish(ctx, topic, brokers.Message{Payload: []byte(payload)}, index))
-				sent[index] = append(sent[index], fmt.Sprint(payload, "@", place.Offset))
+				sent[index] = append(sent[index], fmt.Sprint(payload, "@", place.Position.Number()))
 			}
 		})
 	}
@@ -55,7 +55,7 @@ func publishThrough(ctx context.Context, broker *kafka.Broker, topic contract.Ch
 	}()
 	seen := make([][]string, topic.Partitions)
 	for _, record := range must(observer.Records(ctx)) {
-		seen[record.Partition] = append(seen[record.Partition], fmt.Sprintf("%s@%d", record.Payload, record.Offset))
+		seen[record.Partition] = append(seen[record.Partition], fmt.Sprintf("%s@%d", record.Payload, record.Position.Number()))
 	}
 	Expect(seen).To(Equal(sent))
 }
@@ -150,7 +150,7 @@ var _ = Describe("a cluster", func() {
 		service := client(address, kgo.ConsumerGroup("service"), kgo.ConsumeTopics(topic.Address))
 		Expect(service.PollFetches(ctx).Err()).To(Succeed())
 		Expect(service.CommitUncommittedOffsets(ctx)).To(Succeed())
-		Expect(broker.Consumed(ctx, []brokers.Place{place})).To(Equal([]bool{true}))
+		Expect(broker.Progress(ctx, []brokers.Place{place})).To(Equal([]brokers.Progress{brokers.Consumed}))
 	})
 
 	It("sets up 3,000 topics in a few requests, and sees a record on each", func(ctx context.Context) {

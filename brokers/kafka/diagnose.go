@@ -38,7 +38,7 @@ func (c *credentials) explain(address string, err error) error {
 }
 
 func (c *credentials) clientCertificateRefused(address string) error {
-	if c.hasClientCertificate() {
+	if c.HasClientCertificate() {
 		return refuse("the Kafka broker at %s did not accept the client certificate; check that --tls-cert is in date and from an authority that it trusts", address)
 	}
 	return refuse("the Kafka broker at %s needs a client certificate; give --tls-cert and --tls-key", address)

@@ -44,7 +44,7 @@ type connection struct {
 }
 
 func newPool(config Config) (*pool, error) {
-	credentials, err := config.Security.load()
+	credentials, err := loadCredentials(config.Security)
 	if err != nil {
 		return nil, err
 	}

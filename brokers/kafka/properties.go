@@ -15,6 +15,8 @@ import (
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"example.com/contract-test/brokers/security"
 )
 
 const largestProperties = 4 << 20
@@ -158,11 +160,11 @@ func (f *propertiesFile) readTLS(s *Security) {
 	s.TLS = true
 	s.CAFile, s.CertFile, s.KeyFile = f.take("ssl.ca.location"), f.take("ssl.certificate.location"), f.take("ssl.key.location")
 	s.KeyPassword = f.take("ssl.key.password")
-	s.TrustStore = Store{
+	s.TrustStore = security.Store{
 		File: f.take("ssl.truststore.location"), Password: f.take("ssl.truststore.password"),
 		PEM: f.take("ssl.truststore.certificates", "ssl.ca.pem"),
 	}
-	s.KeyStore = Store{
+	s.KeyStore = security.Store{
 		File: f.take("ssl.keystore.location"), Password: f.take("ssl.keystore.password"),
 		PEM: f.take("ssl.keystore.certificate.chain", "ssl.certificate.pem") + f.take("ssl.keystore.key", "ssl.key.pem"),
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"example.com/contract-test/brokers/kafka"
+	"example.com/contract-test/brokers/security"
 )
 
 func writeFile[Content string | []byte](name string, content Content) string {
@@ -42,7 +43,7 @@ var _ = Describe("client.properties", func() {
 		config := must(read(save(scramProperties)))
 		Expect(config.Bootstrap).To(Equal([]string{"kafka-1:9093", "kafka-2:9093"}))
 		Expect(config.Security).To(Equal(kafka.Security{
-			TLS: true, TrustStore: kafka.Store{File: `C:\kafka\trust.jks`, Password: "changeit"},
+			TLS: true, TrustStore: security.Store{File: `C:\kafka\trust.jks`, Password: "changeit"},
 			Mechanism: "SCRAM-SHA-512", Username: "orders", Password: `s3cret; "é${x}=`,
 		}))
 		Expect(config.Security.Secrets()).To(ConsistOf("changeit", `s3cret; "é${x}=`))

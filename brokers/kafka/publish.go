@@ -20,10 +20,13 @@ func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message 
 		return brokers.Place{}, err
 	}
 	offset, err := b.publisher.writerOf(target).queue.do(ctx, message)
+	if rejected(err) {
+		err = fmt.Errorf("%w: %w", brokers.ErrRefused, err)
+	}
 	if err != nil {
 		return brokers.Place{}, err
 	}
-	return brokers.Place{Address: target.topic, Partition: target.index, Offset: offset}, nil
+	return brokers.Place{Address: target.topic, Partition: target.index, Position: brokers.PositionAt(offset)}, nil
 }
 
 func (c *cluster) route(ctx context.Context, name string, key []byte, index int32) (partition, error) {

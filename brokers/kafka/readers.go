@@ -52,8 +52,16 @@ func (b *Broker) survey(ctx context.Context, names []string) (map[string]topic, 
 	return topics, groups, err
 }
 
-// Consumed implements brokers.Broker.
-func (b *Broker) Consumed(ctx context.Context, places []brokers.Place) ([]bool, error) {
+// Partitions implements brokers.Broker.
+func (b *Broker) Partitions(ctx context.Context, channel contract.Channel) (int32, error) {
+	if _, err := b.cluster.route(ctx, channel.Address, nil, 0); err != nil {
+		return 0, err
+	}
+	return int32(len(b.cluster.known(channel.Address).leaders)), nil
+}
+
+// Progress implements brokers.Broker.
+func (b *Broker) Progress(ctx context.Context, places []brokers.Place) ([]brokers.Progress, error) {
 	indexes := map[string][]int32{}
 	for _, place := range places {
 		if !slices.Contains(indexes[place.Address], place.Partition) {
@@ -88,11 +96,19 @@ func (b *Broker) Consumed(ctx context.Context, places []brokers.Place) ([]bool, 
 	if err != nil {
 		return nil, err
 	}
-	consumed := make([]bool, len(places))
+	progress := make([]brokers.Progress, len(places))
 	for i, place := range places {
-		consumed[i] = place.Offset >= 0 && committed[partition{place.Address, place.Partition}] > place.Offset
+		switch next, read := committed[partition{place.Address, place.Partition}]; {
+		case !read || !place.Position.Known():
+		case next > place.Position.Number():
+			progress[i] = brokers.Consumed
+		case next == place.Position.Number():
+			progress[i] = brokers.Pending
+		default:
+			progress[i] = brokers.Behind
+		}
 	}
-	return consumed, nil
+	return progress, nil
 }
 
 // fetchCommits raises each partition's entry to the highest offset that one of the groups has committed.

@@ -119,7 +119,7 @@ func behaveSecurely(s *secured) {
 		place := publish(ctx, guest, open, "allowed")
 		Expect(observer.Payloads(ctx)).To(Equal([]string{"allowed"}))
 		Expect(guest.Readers(ctx, []contract.Channel{open})).To(Equal(brokers.Readers{"open": {}}))
-		Expect(guest.Consumed(ctx, []brokers.Place{place})).To(Equal([]bool{false}))
+		Expect(guest.Progress(ctx, []brokers.Place{place})).To(Equal([]brokers.Progress{""}))
 	})
 }
 

@@ -86,9 +86,11 @@ func (b *Broker) Survey(ctx context.Context, operation *contract.Operation) (who
 		if err != nil {
 			return whole, err
 		}
+		duplicates := whole.Duplicates || sight.Duplicates
 		if maps.Copy(unwatched, sight.Unwatched); hasInput {
 			whole = sight
 		}
+		whole.Duplicates = duplicates
 	}
 	if whole.Unwatched = nil; len(unwatched) > 0 {
 		whole.Unwatched = unwatched
@@ -108,11 +110,18 @@ func (b *Broker) Create(ctx context.Context, channels []contract.Channel) error 
 
 // Publish implements brokers.Broker.
 func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message brokers.Message, partition int32) (brokers.Place, error) {
-	home := b.Homes[channel.Address]
-	if home == nil {
-		return brokers.Place{}, fmt.Errorf("%w: %s is on none of the brokers", brokers.ErrNoChannel, channel.Address)
+	home, err := b.homeOf(channel)
+	if err != nil {
+		return brokers.Place{}, err
 	}
 	return home.Publish(ctx, channel, message, partition)
+}
+
+func (b *Broker) homeOf(channel contract.Channel) (brokers.Broker, error) {
+	if home := b.Homes[channel.Address]; home != nil {
+		return home, nil
+	}
+	return nil, fmt.Errorf("%w: %s is on none of the brokers", brokers.ErrNoChannel, channel.Address)
 }
 
 // Readers implements brokers.Broker.
@@ -128,21 +137,30 @@ func (b *Broker) Readers(ctx context.Context, channels []contract.Channel) (brok
 	return whole, nil
 }
 
-// Consumed implements brokers.Broker.
-func (b *Broker) Consumed(ctx context.Context, places []brokers.Place) ([]bool, error) {
-	consumed := map[brokers.Place]bool{}
+// Partitions implements brokers.Broker.
+func (b *Broker) Partitions(ctx context.Context, channel contract.Channel) (int32, error) {
+	home, err := b.homeOf(channel)
+	if err != nil {
+		return 0, err
+	}
+	return home.Partitions(ctx, channel)
+}
+
+// Progress implements brokers.Broker.
+func (b *Broker) Progress(ctx context.Context, places []brokers.Place) ([]brokers.Progress, error) {
+	progress := map[brokers.Place]brokers.Progress{}
 	for home, part := range split(b, places, func(place brokers.Place) string { return place.Address }) {
-		answers, err := home.Consumed(ctx, part)
+		answers, err := home.Progress(ctx, part)
 		if err != nil {
 			return nil, err
 		}
 		for i, place := range part {
-			consumed[place] = answers[i]
+			progress[place] = answers[i]
 		}
 	}
-	answers := make([]bool, len(places))
+	answers := make([]brokers.Progress, len(places))
 	for i, place := range places {
-		answers[i] = consumed[place]
+		answers[i] = progress[place]
 	}
 	return answers, nil
 }

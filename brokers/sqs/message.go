@@ -22,7 +22,7 @@ const mostAttributes = 10
 
 // Publish implements brokers.Broker.
 func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message brokers.Message, _ int32) (brokers.Place, error) {
-	place := brokers.Place{Address: channel.Address, Offset: -1}
+	place := brokers.Place{Address: channel.Address}
 	if !brokers.IsText(message.Payload) {
 		return place, fmt.Errorf("%w: an SQS body must be UTF-8 text, not empty and without control characters", brokers.ErrRefused)
 	}
@@ -71,7 +71,7 @@ func attributesOf(headers []brokers.Header) (map[string]types.MessageAttributeVa
 }
 
 func (b *Broker) recordOf(message types.Message, address string, seen time.Time) brokers.Record {
-	record := brokers.Record{Place: brokers.Place{Address: address, Offset: -1}, Seen: seen}
+	record := brokers.Record{Place: brokers.Place{Address: address}, Seen: seen}
 	record.Payload = []byte(aws.ToString(message.Body))
 	for _, name := range slices.Sorted(maps.Keys(message.MessageAttributes)) {
 		attribute := message.MessageAttributes[name]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/scenarios/contract"
@@ -16,6 +17,8 @@ func (b *Broker) Survey(ctx context.Context, operation *contract.Operation) (bro
 		return sight, err
 	}
 	sight.Unwatched = map[string]string{}
+	// Only a FIFO queue promises to deliver once.
+	sight.Duplicates = !strings.HasSuffix(operation.Input.Channel.Address, ".fifo")
 	for _, w := range b.allWatches() {
 		for _, channel := range brokers.Outputs(operation) {
 			r := w.readers[channel.Address]

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/contract-test/fixtures/reference"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 var _ = Describe("a run that fails", Ordered, ContinueOnFailure, func() {
@@ -129,7 +129,7 @@ var _ = Describe("report", func() {
 		lateSides := func(args ...string) (sides []time.Duration) {
 			cli(append([]string{"report", "run.json", "--json", "again.json"}, args...)...)
 			scenario := savedRun("again.json").Verdict.Operations[0].Scenarios[0]
-			for _, step := range slices.DeleteFunc(scenario.Trials[scenario.Shown].Timeline, func(s judge.Step) bool { return s.Window == nil }) {
+			for _, step := range slices.DeleteFunc(scenario.Trials[scenario.Shown].Timeline, func(s verdict.Step) bool { return s.Window == nil }) {
 				sides = append(sides, step.Window.To-step.Window.Due)
 			}
 			return sides

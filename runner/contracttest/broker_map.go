@@ -7,10 +7,31 @@ import (
 	"strings"
 
 	"example.com/contract-test/brokers"
-	"example.com/contract-test/brokers/amqp"
+	"example.com/contract-test/brokers/kafka"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
+
+// endpoint is a broker and its driver. The embedded broker has no Endpoint until it is started.
+type endpoint struct {
+	brokers.Endpoint
+	driver *brokers.Driver
+}
+
+func (e *endpoint) String() string {
+	if e.Endpoint == nil {
+		return "the embedded broker"
+	}
+	return e.Endpoint.String()
+}
+
+// splitName takes NAME= off the front of a --broker value.
+func splitName(value string) (name, address string) {
+	if name, address, named := strings.Cut(value, "="); named && !strings.ContainsAny(name, ":/@") {
+		return strings.TrimSpace(name), strings.TrimSpace(address)
+	}
+	return "", strings.TrimSpace(value)
+}
 
 // brokerMap says which broker stands for each of the document's servers.
 type brokerMap struct {
@@ -19,14 +40,14 @@ type brokerMap struct {
 	given []*endpoint
 	// named holds those given for one server, and defaults those for every server of their kind.
 	named    map[string]*endpoint
-	defaults map[brokerKind]*endpoint
+	defaults map[*brokers.Driver]*endpoint
 	// embedded is nil unless the service is ours to launch.
 	embedded *endpoint
 }
 
 // mapBrokers reads --broker and --server. Bootstrap is Kafka's address in the client properties.
 func (s *Suite) mapBrokers(bootstrap []string) (*brokerMap, error) {
-	m := &brokerMap{servers: s.contract.Servers, named: map[string]*endpoint{}, defaults: map[brokerKind]*endpoint{}}
+	m := &brokerMap{servers: s.contract.Servers, named: map[string]*endpoint{}, defaults: map[*brokers.Driver]*endpoint{}}
 	for _, value := range s.options.Brokers {
 		if err := m.add(splitName(value)); err != nil {
 			return nil, err
@@ -37,29 +58,30 @@ func (s *Suite) mapBrokers(bootstrap []string) (*brokerMap, error) {
 			return nil, err
 		}
 	}
-	if len(bootstrap) > 0 && !m.has(kafkaKind) {
+	if len(bootstrap) > 0 && !m.has(kafka.Driver) {
 		if err := m.add("", strings.Join(bootstrap, ",")); err != nil {
 			return nil, err
 		}
 	}
 	if s.options.launches() {
-		m.embedded = &endpoint{kind: kafkaKind}
+		m.embedded = &endpoint{driver: kafka.Driver}
 	} else if len(m.given) == 0 {
 		return nil, errors.New("there is nothing to test: give --broker for a running service, or put the service's command after --")
 	}
 	return m, nil
 }
 
-func (m *brokerMap) has(kind brokerKind) bool {
-	return slices.ContainsFunc(m.given, func(e *endpoint) bool { return e.kind == kind })
+func (m *brokerMap) has(driver *brokers.Driver) bool {
+	return slices.ContainsFunc(m.given, func(e *endpoint) bool { return e.driver == driver })
 }
 
 func (m *brokerMap) add(name, address string) error {
-	e, err := parseEndpoint(address)
+	driver, named, err := brokers.Parse(address)
 	if err != nil {
 		return err
 	}
-	switch earlier := m.defaults[e.kind]; {
+	e := &endpoint{named, driver}
+	switch earlier := m.defaults[driver]; {
 	case name != "" && m.named[name] != nil:
 		return fmt.Errorf("server %q is given two brokers; give one", name)
 	case name != "":
@@ -68,12 +90,14 @@ func (m *brokerMap) add(name, address string) error {
 		}
 		m.named[name] = e
 	case earlier == nil:
-		m.defaults[e.kind] = e
-	case e.kind == kafkaKind:
-		earlier.hosts, earlier.secure = append(earlier.hosts, e.hosts...), earlier.secure || e.secure
-		return nil
+		m.defaults[driver] = e
 	default:
-		return fmt.Errorf("--broker names two %s brokers; say which server each stands for, with --broker NAME=URL", e.kind)
+		cluster, joins := earlier.Endpoint.(brokers.Cluster)
+		if !joins {
+			return fmt.Errorf("--broker names two %s brokers; say which server each stands for, with --broker NAME=URL", driver.Name)
+		}
+		cluster.Join(named)
+		return nil
 	}
 	m.given = append(m.given, e)
 	return nil
@@ -88,24 +112,24 @@ func (m *brokerMap) addServer(name string) error {
 	if err != nil {
 		return err
 	}
-	kind, address := kindOf(server.Protocol), server.Host
+	driver, address := brokers.Speaking(server.Protocol), server.Host
 	switch {
-	case kind == "":
-		return fmt.Errorf("server %q speaks %q; the protocols that can be tested are kafka, amqp and sqs", name, server.Protocol)
+	case driver == nil:
+		return fmt.Errorf("server %q speaks %q; the protocols that can be tested are %s", name, server.Protocol, strings.Join(brokers.Protocols(), ", "))
 	case strings.Contains(address, "{"):
 		return fmt.Errorf("the host of server %q is %s; give its variables with --param NAME=VALUE", name, address)
 	}
 	if !strings.Contains(address, "://") {
 		address = server.Protocol + "://" + address
 	}
-	if kind != kafkaKind {
+	if driver != kafka.Driver {
 		address += server.Path
 	}
-	if e, err := parseEndpoint(address); err != nil || e.kind != kind || server.Host == "" {
-		return fmt.Errorf("server %q has the host %q, which is no address of %s; give one with --broker", name, server.Host, kind)
+	if reader, _, err := brokers.Parse(address); err != nil || reader != driver || server.Host == "" {
+		return fmt.Errorf("server %q has the host %q, which is no address of %s; give one with --broker", name, server.Host, driver.Name)
 	}
 	err = m.add("", address)
-	m.named[name] = m.defaults[kind]
+	m.named[name] = m.defaults[driver]
 	return err
 }
 
@@ -129,7 +153,7 @@ func (m *brokerMap) homeOf(channel contract.Channel) (*endpoint, error) {
 			return !slices.Contains(channel.Servers, server.Name)
 		}
 		// A server that no adapter speaks to does not tell where a channel is that fails to name it.
-		return kindOf(server.Protocol) == "" && m.named[server.Name] == nil
+		return brokers.Speaking(server.Protocol) == nil && m.named[server.Name] == nil
 	})
 	for _, server := range servers {
 		if e := m.named[server.Name]; e != nil {
@@ -137,13 +161,13 @@ func (m *brokerMap) homeOf(channel contract.Channel) (*endpoint, error) {
 		}
 	}
 	for _, server := range servers {
-		if e := m.defaults[kindOf(server.Protocol)]; e != nil {
+		if e := m.defaults[brokers.Speaking(server.Protocol)]; e != nil {
 			return e, nil
 		}
 	}
-	onKafka := slices.ContainsFunc(servers, func(server contract.Server) bool { return kindOf(server.Protocol) == kafkaKind })
+	onKafka := slices.ContainsFunc(servers, func(server contract.Server) bool { return brokers.Speaking(server.Protocol) == kafka.Driver })
 	switch {
-	case m.embedded != nil && !m.has(kafkaKind) && (onKafka || len(servers)+len(m.given) == 0):
+	case m.embedded != nil && !m.has(kafka.Driver) && (onKafka || len(servers)+len(m.given) == 0):
 		return m.embedded, nil
 	case len(servers) > 0:
 		return nil, fmt.Errorf("channel %s is on server %q (%s), for which no broker is given; add --broker %s=URL", channel.Address, servers[0].Name, servers[0].Protocol, servers[0].Name)
@@ -160,9 +184,9 @@ func (m *brokerMap) place(plan *scenarios.Plan) (map[string]*endpoint, error) {
 		for _, channel := range append([]contract.Channel{operation.Input.Channel}, brokers.Outputs(operation.Operation)...) {
 			home, err := m.homeOf(channel)
 			if err != nil && plan.Filtered && onlyRepliesOn(operation, channel) {
-				if note := fmt.Sprintf("replies were not observed: %v", err); !slices.Contains(operation.Notes, note) {
-					operation.Notes = append(operation.Notes, note)
-				}
+				unanswered := *operation.Operation
+				unanswered.Reply = nil
+				operation.Operation, operation.Notes = &unanswered, append(operation.Notes, fmt.Sprintf("replies were not observed: %v", err))
 				continue
 			}
 			if err != nil {
@@ -201,8 +225,8 @@ func clash(a, b contract.Channel, homeOfA, homeOfB *endpoint) error {
 	switch {
 	case homeOfA != homeOfB:
 		return fmt.Errorf("channels %q and %q have the address %s on two brokers, which cannot be told apart in one run; rename one, or select one operation", b.Name, a.Name, a.Address)
-	case homeOfA.kind == rabbitKind && amqp.TargetOf(a).Exchange != amqp.TargetOf(b).Exchange:
-		return fmt.Errorf("channels %q and %q have the address %s on two exchanges; in an overlay, write each address as %[3]s@EXCHANGE", b.Name, a.Name, a.Address)
+	case homeOfA.driver.Clash != nil:
+		return homeOfA.driver.Clash(b, a)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"example.com/contract-test/brokers/sqs"
 	"example.com/contract-test/runner/history"
 )
 
@@ -88,17 +87,6 @@ var _ = Describe("naming brokers", func() {
 		Entry("or refuses two of a kind", on("amqp://a", "amqp://b"), "two RabbitMQ brokers"),
 		Entry("or refuses a protocol with no adapter", Options{Server: "devices"}, `speaks "mqtt"`),
 		Entry("or refuses one address on two exchanges", Options{Server: "rabbit", Operations: []string{"work"}}, "job@EXCHANGE"),
-	)
-
-	DescribeTable("reads an SQS URL", func(address string, want sqs.Config) {
-		e, err := parseEndpoint(address)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(e.sqs).To(Equal(want))
-	},
-		Entry(nil, "sqs://", sqs.Config{}),
-		Entry(nil, "sqs://?region=eu-west-1", sqs.Config{Region: "eu-west-1"}),
-		Entry(nil, "http://localhost:4566/000000000000", sqs.Config{Endpoint: "http://localhost:4566", Account: "000000000000"}),
-		Entry(nil, "sqs://sqs.us-gov-west-1.example.com", sqs.Config{Endpoint: "https://sqs.us-gov-west-1.example.com", Region: "us-gov-west-1"}),
 	)
 
 	DescribeTable("quotes no password from a URL that it refuses", func(ctx SpecContext, address string) {

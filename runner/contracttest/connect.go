@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"example.com/contract-test/brokers"
-	"example.com/contract-test/brokers/amqp"
 	"example.com/contract-test/brokers/kafka"
 	"example.com/contract-test/brokers/routing"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/service"
+	"example.com/contract-test/runner/internal/service"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -32,13 +30,6 @@ func (c *connection) close() {
 	for _, end := range slices.Backward(c.closers) {
 		_ = end()
 	}
-}
-
-// link is one open broker, and how a service finds it.
-type link struct {
-	broker  brokers.Broker
-	address string
-	env     map[string]string
 }
 
 func (s *Suite) connect(ctx context.Context) (*connection, *history.Abort) {
@@ -86,21 +77,21 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 		endpoints = append(endpoints, o.brokers.embedded)
 	}
 	// One Kafka cluster needs no routing, and also has the topics that the document does not name.
-	routed := len(endpoints) > 1 || endpoints[0].kind != kafkaKind
+	routed := len(endpoints) > 1 || endpoints[0].driver != kafka.Driver
 	if routed && o.suite.options.routesToCome {
 		return unusable(errors.New("discover works on one Kafka cluster only: elsewhere it could take messages from queues that the service reads"))
 	}
 	o.exclusive = len(o.brokers.given) == 0
-	links := map[*endpoint]link{}
+	links := map[*endpoint]brokers.Link{}
 	var names []string
 	for _, e := range endpoints {
 		opened, abort := o.open(ctx, e)
 		if abort != nil {
 			return abort
 		}
-		links[e], names, o.closers = opened, append(names, e.String()), append(o.closers, opened.broker.Close)
+		links[e], names, o.closers = opened, append(names, e.String()), append(o.closers, opened.Broker.Close)
 	}
-	o.broker, o.name = links[endpoints[0]].broker, strings.Join(names, " and ")
+	o.broker, o.name = links[endpoints[0]].Broker, strings.Join(names, " and ")
 	if routed {
 		o.broker = o.router(links)
 	}
@@ -108,10 +99,10 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 	return o.refuseUnseenReaders(links)
 }
 
-func (o *opener) router(links map[*endpoint]link) *routing.Broker {
+func (o *opener) router(links map[*endpoint]brokers.Link) *routing.Broker {
 	router := &routing.Broker{Homes: map[string]brokers.Broker{}, Inputs: map[string]bool{}}
 	for address, home := range o.homes {
-		router.Homes[address] = links[home].broker
+		router.Homes[address] = links[home].Broker
 	}
 	for _, operation := range o.suite.contract.Operations {
 		for _, channel := range append(brokers.RetryChannels(operation), operation.Input.Channel) {
@@ -122,30 +113,33 @@ func (o *opener) router(links map[*endpoint]link) *routing.Broker {
 }
 
 // tellService lets the first input's broker, and after it the first of each kind, have the plain names.
-func (o *opener) tellService(endpoints []*endpoint, links map[*endpoint]link) {
+func (o *opener) tellService(endpoints []*endpoint, links map[*endpoint]brokers.Link) {
 	o.settings = service.Settings{Env: map[string]string{}, Placeholders: map[string]string{}}
 	input := o.homes[o.suite.Plan.Operations[0].Input.Channel.Address]
 	for _, e := range slices.Backward(append([]*endpoint{input}, endpoints...)) {
-		maps.Copy(o.settings.Env, links[e].env)
+		maps.Copy(o.settings.Env, links[e].Env)
 	}
-	o.settings.Placeholders["broker"] = links[input].address
+	o.settings.Placeholders["broker"] = links[input].Address
 	for _, server := range o.brokers.servers {
 		home, _ := o.brokers.homeOf(contract.Channel{Servers: []string{server.Name}})
 		if opened, found := links[home]; found {
-			o.settings.Placeholders["broker:"+server.Name] = opened.address
+			o.settings.Placeholders["broker:"+server.Name] = opened.Address
 		}
 	}
 }
 
-// refuseUnseenReaders keeps probes from an exchange that other services may be bound to.
-func (o *opener) refuseUnseenReaders(links map[*endpoint]link) *history.Abort {
+// refuseUnseenReaders keeps probes from an input that other services may read unseen.
+func (o *opener) refuseUnseenReaders(links map[*endpoint]brokers.Link) *history.Abort {
 	for _, operation := range o.suite.Plan.Operations {
 		input := operation.Input.Channel
-		home, exchange := o.homes[input.Address], amqp.TargetOf(input).Exchange
-		if home.kind == rabbitKind && exchange != "" && !links[home].broker.Abilities().Local && !o.suite.options.AllowShared {
+		home := o.homes[input.Address]
+		if home.driver.UnseenReaders == nil || links[home].Broker.Abilities().Local || o.suite.options.AllowShared {
+			continue
+		}
+		if reason, remedy := home.driver.UnseenReaders(input); reason != "" {
 			return &history.Abort{
-				Reason: history.SharedInput, Detail: fmt.Sprintf("the broker is not on this machine, and does not tell who else is bound to exchange %s; nothing was published", exchange),
-				Remedy: "pass --allow-shared if no other service would get the probes, or give the input channel the amqp binding {is: queue, queue: {name: NAME}} in an overlay",
+				Reason: history.SharedInput, Detail: "the broker is not on this machine, and " + reason + "; nothing was published",
+				Remedy: "pass --allow-shared if no other service would get the probes, or " + remedy,
 			}
 		}
 	}

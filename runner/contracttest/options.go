@@ -8,7 +8,7 @@ import (
 	"context"
 	"time"
 
-	"example.com/contract-test/brokers/kafka"
+	"example.com/contract-test/brokers/security"
 	"example.com/contract-test/runner"
 )
 
@@ -71,8 +71,8 @@ type Options struct {
 	routesToCome bool
 }
 
-// Security says how to encrypt the connection to Kafka and how to sign in.
-type Security = kafka.Security
+// Security says how to encrypt the connection to a broker and how to sign in.
+type Security = security.Settings
 
 // Status is how far a run has come.
 type Status = runner.Status

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"example.com/contract-test/reports"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 // Outcome is one case of a run as a test framework takes it.
@@ -25,8 +25,8 @@ func OutcomeOf(result *Result, c Case) Outcome {
 				continue
 			}
 			account := reports.Explain(result, i, j)
-			if scenario.Status == judge.Passed || scenario.Status == judge.Skipped {
-				return Outcome{Skipped: scenario.Status == judge.Skipped, Account: account}
+			if scenario.Status == verdict.Passed || scenario.Status == verdict.Skipped {
+				return Outcome{Skipped: scenario.Status == verdict.Skipped, Account: account}
 			}
 			if len(scenario.Findings) == 0 {
 				// A focused test is all that its reader sees, so it repeats a cause that lies outside it.
@@ -49,7 +49,7 @@ func Proved(result *Result) error {
 	for _, operation := range result.Verdict.Operations {
 		text.WriteString(explainFindings(result, operation.Name, operation.Findings))
 		for _, scenario := range operation.Scenarios {
-			if scenario.Status == judge.Failed || (scenario.Status == judge.Inconclusive && len(scenario.Findings) > 0) {
+			if scenario.Status == verdict.Failed || (scenario.Status == verdict.Inconclusive && len(scenario.Findings) > 0) {
 				fmt.Fprintf(&text, "%s: %q of %q\n", scenario.Status, scenario.Name, operation.Name)
 			}
 		}
@@ -57,7 +57,7 @@ func Proved(result *Result) error {
 	return errors.New(text.String() + circumstances(result))
 }
 
-func explainFindings(result *Result, operation string, findings []judge.Finding) string {
+func explainFindings(result *Result, operation string, findings []verdict.Finding) string {
 	var text strings.Builder
 	for _, finding := range findings {
 		text.WriteString(reports.ExplainFinding(result, operation, finding))

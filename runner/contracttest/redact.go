@@ -4,10 +4,17 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/internal/service"
+	"example.com/contract-test/runner/verdict"
 )
 
 func redactor(secrets []string) func(string) string {
+	// A log is read line by line, and a key has several.
+	for _, secret := range secrets {
+		if strings.ContainsAny(secret, "\r\n") {
+			secrets = append(slices.Clip(secrets), strings.FieldsFunc(secret, service.EndsLine)...)
+		}
+	}
 	// The longest goes first, so that one secret inside another leaves nothing of the other.
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
@@ -42,12 +49,13 @@ func redactEvidence(result *Result, redact func(string) string) {
 			}
 		}
 	}
-	inFindings := func(findings []judge.Finding) {
+	inFindings := func(findings []verdict.Finding) {
 		for i := range findings {
 			findings[i].Observed = redact(findings[i].Observed)
 		}
 	}
 	for _, operation := range result.Verdict.Operations {
+		inFindings(operation.Findings)
 		for _, scenario := range operation.Scenarios {
 			inFindings(scenario.Findings)
 			for _, trial := range scenario.Trials {

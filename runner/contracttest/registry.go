@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload/registry"
@@ -127,7 +127,7 @@ func (r *runRegistry) doubt(ctx context.Context, result *Result) *history.Abort 
 			Remedy: "have it take the URL from SCHEMA_REGISTRY_URL or {registry}; pass --wire-format bare if it uses no registry, or --wire-format confluent if it reads the frame without one",
 		}
 	}
-	if r.embedded != nil || result.Verdict.Status == judge.Passed {
+	if r.embedded != nil || result.Verdict.Status == verdict.Passed {
 		return nil
 	}
 	if err := r.client.StillAnswers(ctx); err != nil {
@@ -148,7 +148,7 @@ func reliedOnFrames(result *Result) bool {
 		for _, trial := range result.History.Operations[operation.Name].Trials {
 			probe := operation.Scenario(trial.Probe).Probe
 			if probe.Payload != nil && probe.Defect == nil && isFramed(scenarios.Messages(operation.Input)[probe.Message]) ||
-				result.Verdict.Status == judge.Failed && slices.ContainsFunc(trial.Records, wroteThere) {
+				result.Verdict.Status == verdict.Failed && slices.ContainsFunc(trial.Records, wroteThere) {
 				return true
 			}
 		}

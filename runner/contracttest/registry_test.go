@@ -23,7 +23,7 @@ import (
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/contracttest"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 )
 
 func printed(result *contracttest.Result) string {
@@ -52,7 +52,7 @@ func (c sideCase) runTo(code int, options contracttest.Options) *contracttest.Re
 	return result
 }
 
-func firstFindings(result *contracttest.Result) []judge.Finding {
+func firstFindings(result *contracttest.Result) []verdict.Finding {
 	return result.Verdict.Operations[0].Scenarios[0].Findings
 }
 
@@ -71,7 +71,7 @@ var _ = Describe("an Avro service", Ordered, ContinueOnFailure, sideBySide(func(
 		options.Scenarios = nil
 		result := c.runTo(reports.ExitPassed, options)
 		c.Expect(printed(result)).To(MatchRegexp("✓ wrong magic byte dead-lettered.*✓ unknown schema id dead-lettered.*✓ cut-off body dead-lettered"))
-		c.Expect(result.Verdict.Operations[0].Coverage).To(HaveEach(HaveField("Reached", judge.Proved)))
+		c.Expect(result.Verdict.Operations[0].Coverage).To(HaveEach(HaveField("Reached", verdict.Proved)))
 		var page strings.Builder
 		c.Expect(reports.HTML(&page, offline(result))).To(Succeed())
 		c.Expect(page.String()).To(And(ContainSubstring("&#34;quantity&#34;: 1"), ContainSubstring("&#34;reason&#34;: &#34;refused&#34;")))
@@ -103,7 +103,7 @@ var _ = Describe("an Avro service", Ordered, ContinueOnFailure, sideBySide(func(
 			deadLetter.Value = binary.AppendVarint(deadLetter.Value[:5], 1<<31-1)
 		}}))
 		runtime.ReadMemStats(&after)
-		c.Expect(firstFindings(result)).To(ConsistOf(And(HaveField("ID", judge.PayloadSchema), HaveField("Observed", ContainSubstring("not Avro")))))
+		c.Expect(firstFindings(result)).To(ConsistOf(And(HaveField("ID", verdict.PayloadSchema), HaveField("Observed", ContainSubstring("not Avro")))))
 		c.Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", 1<<30))
 	})
 
@@ -146,7 +146,7 @@ var _ = Describe("an Avro service", Ordered, ContinueOnFailure, sideBySide(func(
 		result := c.runTo(reports.ExitPassed, c.avroOptions(avroService{}, avroFailurePayload, "{contentType: application/xml, payload: {type: object}}",
 			"payload: {id: REJECT-1}}", "payload: {id: REJECT-1}, match: {deadLetter: {payload: {reason: refused}}}}"))
 		c.Expect(printed(result)).To(ContainSubstring("payload-not-checked"))
-		c.Expect(result.Verdict.Operations[0].Coverage).To(ContainElement(judge.Coverage{Route: "deadLetter", Address: "orders.dlq", Message: "Failure", Reached: judge.NotChecked}))
+		c.Expect(result.Verdict.Operations[0].Coverage).To(ContainElement(verdict.Coverage{Route: "deadLetter", Address: "orders.dlq", Message: "Failure", Reached: verdict.NotChecked}))
 	})
 
 	it("is judged by each shard's own registry once they are merged", func(c sideCase) {

@@ -9,6 +9,7 @@ import (
 	"example.com/contract-test/runner"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/judge/diagnose"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/payload/registry"
 )
@@ -48,16 +49,19 @@ func (s *Suite) Run(ctx context.Context) *Result {
 	}
 	defer setting.close()
 	config, connection := setting.config, setting.connection
-	run, referee := runner.Run(ctx, config)
-	result.History, result.Verdict = run, referee.Verdict()
+	run := runner.Run(ctx, config)
+	judgeRun := func() {
+		if run.Abort != nil {
+			run.Abort.Detail = config.Redact(run.Abort.Detail)
+		}
+		result.History, result.Verdict = run, diagnose.Verdict(s.Plan, run, result.Rules, s.codecs)
+	}
+	judgeRun()
 	if abort := setting.schemas.doubt(ctx, result); abort != nil {
 		void(run, abort)
+		judgeRun()
 	}
-	run.Broker, run.ServiceLog = connection.name, setting.log.Lines(config.Redact)
-	if run.Abort != nil {
-		run.Abort.Detail = config.Redact(run.Abort.Detail)
-		Rejudge(result)
-	}
+	run.Broker, run.ServiceLog = connection.name, setting.logAbout(result)
 	for _, arg := range s.options.Command {
 		result.Service = append(result.Service, config.Redact(arg))
 	}
@@ -87,5 +91,5 @@ func (s *Suite) aborted(ctx context.Context, abort *history.Abort) *Result {
 
 // Rejudge gives a saved run its verdict again, under its Rules as they now stand.
 func Rejudge(result *Result) {
-	result.Verdict = judge.New(result.Plan, result.History, result.Rules, &scenarios.Codecs{}).Verdict()
+	result.Verdict = diagnose.Verdict(result.Plan, result.History, result.Rules, &scenarios.Codecs{})
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"example.com/contract-test/runner"
+	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/service"
+	"example.com/contract-test/runner/internal/service"
 	"example.com/contract-test/scenarios"
 )
 
@@ -50,7 +51,7 @@ func (s *setting) close() {
 func (s *Suite) runnerConfig(connection *connection, log *service.Log) runner.Config {
 	options := s.options
 	config := runner.Config{
-		Plan: s.Plan, Codecs: s.codecs, Rules: s.rules(), Broker: connection.broker, Exclusive: connection.exclusive,
+		Plan: s.Plan, Codecs: s.codecs, Rules: s.rules(), Clock: clock.Start(options.TimeWarp), Broker: connection.broker, Exclusive: connection.exclusive,
 		CreateTopics: options.CreateTopics, AllowShared: options.AllowShared, Settings: connection.settings,
 		ReadyTimeout: cmp.Or(options.ReadyTimeout, launchedReadyTimeout), Parallel: options.Parallel,
 		Redact: redactor(connection.secrets), Report: options.Progress,

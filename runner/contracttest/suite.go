@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"example.com/contract-test/scenarios"
@@ -99,6 +100,13 @@ func Validate(ctx context.Context, options Options) asyncapi.Diagnostics {
 	}
 	for _, problem := range problems {
 		diagnostics = append(diagnostics, asyncapi.Diagnostic{Severity: asyncapi.Error, Message: problem.Message, Position: problem.Position})
+	}
+	if len(loaded.Operations) > 0 && !diagnostics.HasErrors() && !slices.ContainsFunc(loaded.Operations, (*contract.Operation).Promises) {
+		diagnostics = append(diagnostics, asyncapi.Diagnostic{
+			Severity: asyncapi.Warning, Position: loaded.Operations[0].Position,
+			Message: "no operation has a retry, dead-letter or reply route, or expects a message, so a run would end with nothing-promised",
+			Remedy:  "pass the overlay that holds the policy, or let `contract-test discover` draft one",
+		})
 	}
 	return diagnostics
 }

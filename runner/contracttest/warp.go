@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"sort"
+	"time"
 
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/internal/service"
 	"example.com/contract-test/runner/judge"
-	"example.com/contract-test/runner/service"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
 )
 
 const largestTimeWarp = 10_000
@@ -27,12 +31,12 @@ func (s *Suite) checkTimeWarp() error {
 	}
 	for _, operation := range s.Plan.Operations {
 		rules := s.rules()
-		if judge.Tells(operation.Operation, rules) {
+		if waitsStandOut(operation.Operation, rules) {
 			continue
 		}
 		largest := sort.Search(int(options.TimeWarp), func(below int) bool {
 			rules.TimeWarp = float64(below + 1)
-			return !judge.Tells(operation.Operation, rules)
+			return !waitsStandOut(operation.Operation, rules)
 		})
 		remedy := fmt.Sprintf("use at most %d", largest)
 		if largest < 2 {
@@ -41,6 +45,17 @@ func (s *Suite) checkTimeWarp() error {
 		return fmt.Errorf("%s: at --time-warp %g the noise would hide a wrong wait of %s; %s", operation.Retry.Backoff.Position, options.TimeWarp, operation.Name, remedy)
 	}
 	return nil
+}
+
+// waitsStandOut reports whether each wait is longer than the noise that the rules allow for.
+// Where only their total shows, the last one must be.
+func waitsStandOut(operation *contract.Operation, rules judge.Rules) bool {
+	s := schedule.UsingUp(operation, schedule.Shapes(operation, true)[0])
+	waits := s.Delays
+	if !s.Shows(schedule.Retry) && operation.Dependency == nil {
+		waits = waits[max(0, len(waits)-1):]
+	}
+	return !slices.ContainsFunc(waits, func(wait time.Duration) bool { return wait > 0 && wait <= rules.AtOnce() })
 }
 
 // warp adds to a launched service's settings what moves its clock.

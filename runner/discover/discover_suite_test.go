@@ -62,7 +62,7 @@ func send(e discover.Evidence, scenario string) trial {
 func (t trial) record(address string, at float64, body string, headers ...brokers.Header) trial {
 	t.Records = append(t.Records, history.Record{
 		At: t.Sent.At + seconds(at), By: history.ByToken, Message: brokers.Message{Payload: []byte(body), Headers: headers},
-		Place: brokers.Place{Address: address, Offset: int64(len(t.Records))},
+		Place: brokers.Place{Address: address, Position: brokers.PositionAt(int64(len(t.Records)))},
 	})
 	return t
 }

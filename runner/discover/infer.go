@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
@@ -253,7 +253,7 @@ func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
 		d.doubt("The same waits follow from a strategy of type %s.", rival.Strategy)
 	}
 	if d.Backoff.Strategy != contract.Fixed && d.Backoff.Cap == 0 {
-		d.doubt("No cap was reached: if the service has one, it is %s or more.", judge.Stated(d.Backoff.Delay(d.Retries)))
+		d.doubt("No cap was reached: if the service has one, it is %s or more.", verdict.Stated(d.Backoff.Delay(d.Retries)))
 	}
 	if d.Shape == contract.HandOver {
 		d.doubt("Under hand-over the last retry message is never tried. If that is not meant, the service publishes one too many.")

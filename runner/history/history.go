@@ -19,12 +19,10 @@ type History struct {
 	Stalls []Span `json:"stalls,omitempty"`
 	// Foreign counts the records that no probe caused, by address. They are never kept.
 	Foreign map[string]int `json:"foreign,omitempty"`
-	// ServiceLog is the last lines of a launched service's output.
-	ServiceLog []string `json:"serviceLog,omitempty"`
-	// Lags are the times at which the broker was slow to answer us, and so probably the service too.
-	Lags     []Span        `json:"lags,omitempty"`
-	Abort    *Abort        `json:"abort,omitempty"`
-	Duration time.Duration `json:"duration"`
+	// ServiceLog is the lines of a launched service's output that bear on the verdict.
+	ServiceLog []string      `json:"serviceLog,omitempty"`
+	Abort      *Abort        `json:"abort,omitempty"`
+	Duration   time.Duration `json:"duration"`
 }
 
 // Span is a stretch of time.
@@ -64,6 +62,17 @@ type Operation struct {
 	// Skipped gives the reason for each scenario that was left out, by name.
 	Skipped map[string]string `json:"skipped,omitempty"`
 	Sight   brokers.Sight     `json:"sight,omitzero"`
+	// Partitions counts those of the input. It is zero if that was not asked.
+	Partitions int32 `json:"partitions,omitempty"`
+	// JustJoined is true when the service took the input only as the run began, and may have skipped to its end.
+	JustJoined bool `json:"justJoined,omitempty"`
+	// SeesInputs is true when the other operations' inputs were watched too.
+	SeesInputs bool `json:"seesInputs,omitempty"`
+	// Unclaimed counts, by address, the records on a broker of our own that no probe could be told from.
+	// Calls to the stand-in count under "".
+	Unclaimed map[string]int `json:"unclaimed,omitempty"`
+	// Killed is when the run first killed the service, which may then repeat earlier work.
+	Killed time.Duration `json:"killed,omitempty"`
 	// Writers holds the registry's schemas of the ids that its probes and records name. An id that the
 	// registry lacks is left out, and one that it could not be asked about is Unfetched.
 	Writers map[int]*contract.Schema `json:"writers,omitempty"`
@@ -84,30 +93,52 @@ type Purpose string
 const (
 	// First is a scenario's first trial, which may share the service with other probes.
 	First Purpose = "first"
+	// Copy sends a probe again beside the first, and Latecomer during another's longest wait.
+	Copy      Purpose = "copy"
+	Latecomer Purpose = "latecomer"
+	// Witness follows poison or an unfinished probe, to show that the service still works.
+	Witness Purpose = "witness"
 	// Confirming tries a suspicion again, alone.
 	Confirming Purpose = "confirming"
-	// Accompanied repeats the first wave, for what went wrong beside other probes and not alone.
-	Accompanied Purpose = "accompanied"
-	// Liveness follows poison, to show that the service still consumes.
-	Liveness Purpose = "liveness"
+	// Clearing tries it again beside other operations' probes, and so can clear it but not confirm it.
+	Clearing Purpose = "clearing"
 	// Scouting looks for a service that has no consumer group. It is not judged.
 	Scouting Purpose = "scouting"
+	// Liveness is a Witness, in older saved runs, that was watched only until its first sign.
+	Liveness Purpose = "liveness"
+)
+
+// Doubt is why a probe was tried again.
+type Doubt string
+
+// The doubts.
+const (
+	WrongTime  Doubt = "a wait was off"
+	Ambiguous  Doubt = "the waits also fit a mistake"
+	Misplaced  Doubt = "a record was missing or extra, perhaps by no fault of the service"
+	Duplicated Doubt = "the service may have taken a copy for a duplicate"
+	Unspared   Doubt = "it was dead-lettered beside failing messages"
+	HeldUp     Doubt = "it was held up behind other messages"
 )
 
 // Trial is one sending of a probe, and all that it caused.
 type Trial struct {
 	// Scenario is the one that the trial speaks for. Probe names the scenario whose probe it sent,
-	// which is another for liveness, a crash and a burst.
+	// which is another for a witness, a crash and a burst.
 	Scenario string  `json:"scenario"`
 	Probe    string  `json:"probe"`
 	Purpose  Purpose `json:"purpose"`
-	// Round numbers a scenario's tries from 0. The trials of a burst share one.
+	// Because is set on a repeat.
+	Because Doubt `json:"because,omitempty"`
+	// Alone is true when every earlier probe had drained.
+	Alone bool `json:"alone,omitempty"`
+	// Round numbers a scenario's tries from 0. Trials that were sent together share one.
 	Round int    `json:"round"`
 	Token string `json:"token"`
 	// Sent is the message, where it landed, and the time just before it was published.
 	Sent    Record   `json:"sent"`
 	Records []Record `json:"records,omitempty"`
-	// Surplus counts records that were not kept because the trial already had far too many.
+	// Surplus counts records that were not kept because their channel already had far too many of the trial.
 	Surplus int    `json:"surplus,omitempty"`
 	Calls   []Call `json:"calls,omitempty"`
 	// Crash lasts from the kill to the restarted service being ready.
@@ -117,19 +148,19 @@ type Trial struct {
 	// Closed is when watching ended with every channel read to its end. Until then it is zero, and
 	// the absence of a record means nothing.
 	Closed time.Duration `json:"closed,omitempty"`
-	// Progress is what the offsets last said of the probe.
+	// Progress is what the broker last said of the probe, or of its latest retry message.
 	Progress Progress `json:"progress,omitempty"`
 }
 
-// Progress is how far the service got with a probe. Empty means that it could not be seen.
+// Progress is how far the service got with a message. Empty means that it could not be seen.
 type Progress string
 
 // The kinds of progress.
 const (
 	Consumed Progress = "consumed"
-	// Pending means that a consumer holds the partition and has not committed past the probe.
+	// Pending means that a consumer holds the partition and has not committed past the message.
 	Pending Progress = "pending"
-	// Behind means that the consumer has not reached the run's first probe on that partition.
+	// Behind means that the consumer has not committed as far as the run's first message on that partition.
 	Behind Progress = "behind"
 	// Abandoned means that the consumer that held the partition is gone.
 	Abandoned Progress = "abandoned"
@@ -168,6 +199,8 @@ type Call struct {
 	// Request is the method and path.
 	Request string `json:"request"`
 	Failed  bool   `json:"failed"`
+	// By is ByToken or ByTime.
+	By Attribution `json:"by,omitempty"`
 }
 
 // HookFailure is a before or after hook that did not succeed.

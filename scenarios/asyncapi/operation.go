@@ -97,7 +97,7 @@ func (l *loader) addOperation(name string, input contract.Route, node *tree.Node
 	operation.Reply = l.reply(name, node.Get("reply"))
 	extension := l.conform(node.Get(extensionKey), "contractTest")
 	operation.Retry = l.retry(l.spelledOnce(node, retryKeys), extension)
-	operation.DeadLetter = l.deadLetter(l.spelledOnce(node, deadLetterKeys).Value)
+	operation.DeadLetter = l.deadLetter(l.spelledOnce(node, deadLetterKeys))
 	l.checkRoutesDiffer(operation)
 	l.readExtension(operation, extension)
 	l.contract.Operations = append(l.contract.Operations, operation)

@@ -28,8 +28,9 @@ func (l *loader) spelledOnce(node *tree.Node, spellings string) tree.Field {
 	return found
 }
 
-func (l *loader) route(written *tree.Node, node *conformed) contract.Route {
-	route := contract.Route{Position: written.Position()}
+// route stands at its key, which is the last overlay's that changed it.
+func (l *loader) route(field tree.Field, node *conformed) contract.Route {
+	route := contract.Route{Position: field.Key.Position()}
 	if reference := node.Get("channel"); reference != nil {
 		if c := l.channelAt(reference); c != nil {
 			route.Channel, route.Messages = l.addressed(c), l.allowedOn(c, node.Get("messages"))
@@ -45,11 +46,14 @@ func (l *loader) retry(field tree.Field, extension *conformed) *contract.Retry {
 	}
 	node := l.conform(field.Value, "retry")
 	retry := &contract.Retry{
-		Route:               l.route(field.Value, node),
+		Route:               l.route(field, node),
 		MaxAttempts:         int(node.Get("maxAttempts").Float()),
 		MaxAttemptsPosition: node.Get("maxAttempts").Position(),
 		Backoff:             l.backoff(node.Get("strategy")),
 		Shapes:              []contract.Shape{contract.PublishThenWait, contract.WaitThenPublish},
+	}
+	if node.Get("strategy") != nil {
+		retry.Backoff.Position = node.node.Field("strategy").Key.Position()
 	}
 	if shape := extension.Get("retryShape"); shape != nil {
 		retry.Shapes = []contract.Shape{contract.Shape(shape.Text)}
@@ -64,7 +68,7 @@ func (l *loader) retry(field tree.Field, extension *conformed) *contract.Retry {
 }
 
 func (l *loader) backoff(written *tree.Node) contract.Backoff {
-	backoff := contract.Backoff{Position: written.Position()}
+	var backoff contract.Backoff
 	node := l.resolve(written)
 	if node == nil {
 		return backoff
@@ -88,13 +92,13 @@ func (l *loader) backoff(written *tree.Node) contract.Backoff {
 	return backoff
 }
 
-func (l *loader) deadLetter(written *tree.Node) *contract.DeadLetter {
-	if written == nil {
+func (l *loader) deadLetter(field tree.Field) *contract.DeadLetter {
+	if field.Key == nil {
 		return nil
 	}
-	node := l.conform(written, "deadLetter")
+	node := l.conform(field.Value, "deadLetter")
 	wait := l.positiveDuration(node, "waitTimeInSeconds maxWaitTime")
-	return &contract.DeadLetter{Route: l.route(written, node), Wait: cmp.Or(wait, contract.DefaultDeadLetterWait)}
+	return &contract.DeadLetter{Route: l.route(field, node), Wait: cmp.Or(wait, contract.DefaultDeadLetterWait)}
 }
 
 // duration reads seconds or an ISO 8601 duration, whichever the schema let through.
@@ -146,17 +150,24 @@ func (l *loader) checkRoutesDiffer(operation *contract.Operation) {
 func (l *loader) readExtension(operation *contract.Operation, extension *conformed) {
 	l.readRetryDetails(operation, extension)
 	operation.Original = l.location(extension.Get("original"))
-	if operation.Original != nil && operation.Retry == nil && operation.DeadLetter == nil {
-		l.fail(extension.Get("original"), "original describes retry and dead-letter messages, and the operation declares neither route",
-			"declare x-retry or x-deadLetter, or remove it")
+	for _, key := range []string{"original", "preserve"} {
+		if node := extension.Get(key); node != nil && operation.Retry == nil && operation.DeadLetter == nil {
+			l.fail(node, key+" describes retry and dead-letter messages, and the operation declares neither route",
+				"declare x-retry or x-deadLetter, or remove it")
+		}
 	}
+	for _, item := range extension.Get("preserve").Elements() {
+		part := map[string]contract.Part{"key": contract.InKey, "headers": contract.InHeader}[item.Text]
+		operation.Preserved = append(operation.Preserved, contract.Location{Part: part, Position: item.Position()})
+	}
+	operation.AttemptTime = l.positiveDuration(extension, "attemptTime")
 	operation.Dependency = l.dependency(extension.Get("dependency"))
 	l.readProbes(operation, extension.Get("probes"))
 }
 
 func (l *loader) readRetryDetails(operation *contract.Operation, extension *conformed) {
 	retry := operation.Retry
-	for _, key := range []string{"retryShape", "retryAddresses", "attemptCounter", "jitter"} {
+	for _, key := range []string{"retryShape", "retryAddresses", "attemptCounter", "jitter", "blocking"} {
 		switch node := extension.Get(key); {
 		case node == nil:
 		case retry == nil:
@@ -169,6 +180,9 @@ func (l *loader) readRetryDetails(operation *contract.Operation, extension *conf
 		return
 	}
 	retry.Counter, retry.Jitter = l.location(extension.Get("attemptCounter")), extension.Get("jitter").Float()
+	if blocking := extension.Get("blocking"); blocking != nil && !blocking.True() {
+		retry.NonBlocking = new(blocking.Position())
+	}
 	for at, item := range extension.Get("retryAddresses").Elements() {
 		address := fillIn(item.Text, func(name string) string {
 			return l.parameter(cmp.Or(l.byName[retry.Channel.Name], &channel{}), name, item)

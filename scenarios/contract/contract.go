@@ -4,6 +4,7 @@ package contract
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -63,10 +64,14 @@ type Operation struct {
 	Retry      *Retry      `json:"retry,omitempty"`
 	DeadLetter *DeadLetter `json:"deadLetter,omitempty"`
 	// Original is where retry and dead-letter messages hold the probe's payload unchanged.
-	Original   *Location   `json:"original,omitempty"`
-	Probes     []Probe     `json:"probes,omitempty"`
-	Dependency *Dependency `json:"dependency,omitempty"`
-	Position   Position    `json:"position"`
+	Original *Location `json:"original,omitempty"`
+	// Preserved names what else they keep of it: the key, the headers or both.
+	Preserved []Location `json:"preserved,omitempty"`
+	// AttemptTime is the longest that an attempt and its pickup take, or zero if that is to be measured.
+	AttemptTime time.Duration `json:"attemptTime,omitempty"`
+	Probes      []Probe       `json:"probes,omitempty"`
+	Dependency  *Dependency   `json:"dependency,omitempty"`
+	Position    Position      `json:"position"`
 	// Pointer is the keys that lead to the operation in its document, for drafting overlays.
 	Pointer []string `json:"pointer,omitempty"`
 }
@@ -167,4 +172,35 @@ func (o *Operation) Routes() []Route {
 		routes = append(routes, o.Reply.Route)
 	}
 	return routes
+}
+
+// Promises reports whether anything must follow from a message: a route, or a message that a probe expects.
+func (o *Operation) Promises() bool {
+	return len(o.Routes()) > 0 || slices.ContainsFunc(o.Probes, func(probe Probe) bool { return len(probe.Matches) > 0 })
+}
+
+// RoleOf says what a record at an address is to the operation.
+func (o *Operation) RoleOf(address string) Role {
+	switch {
+	case o.DeadLetter != nil && address == o.DeadLetter.Channel.Address:
+		return AsDeadLetter
+	case o.Retry != nil && (address == o.Retry.Channel.Address || slices.Contains(o.Retry.Addresses, address)):
+		return AsRetry
+	case o.Reply != nil && address == o.Reply.Channel.Address:
+		return AsReply
+	}
+	return AsSend
+}
+
+// Route gives the route of a role, if the operation has it.
+func (o *Operation) Route(role Role) (route Route, declared bool) {
+	switch {
+	case role == AsRetry && o.Retry != nil:
+		return o.Retry.Route, true
+	case role == AsDeadLetter && o.DeadLetter != nil:
+		return o.DeadLetter.Route, true
+	case role == AsReply && o.Reply != nil:
+		return o.Reply.Route, true
+	}
+	return Route{}, false
 }

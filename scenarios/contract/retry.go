@@ -31,6 +31,8 @@ type Retry struct {
 	Counter   *Location `json:"counter,omitempty"`
 	// Jitter is the share by which each delay may be off, either way.
 	Jitter float64 `json:"jitter,omitempty"`
+	// NonBlocking is where the contract promises that a message which waits holds up no other, or nil.
+	NonBlocking *Position `json:"nonBlocking,omitempty"`
 }
 
 // Address is where retry message k, from 1, is published.

@@ -1,0 +1,81 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/scenarios/contract"
+)
+
+var _ = brokers.Register(brokers.Driver{
+	Name: "RabbitMQ", Protocols: []string{"amqp", "amqps"}, Parse: parseEndpoint, TakesPassword: true,
+	Clash: clash, UnseenReaders: unseenReaders,
+})
+
+type endpoint struct{ url url.URL }
+
+func parseEndpoint(address string) (brokers.Endpoint, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.EscapedPath()+parsed.RawQuery+parsed.Fragment, "@") {
+		return nil, errors.New("an AMQP URL reads amqp://user:password@host:port/vhost, with any / ? # or % in the password percent-encoded")
+	}
+	return &endpoint{*parsed}, nil
+}
+
+func (e *endpoint) String() string {
+	return (&url.URL{Scheme: e.url.Scheme, Host: e.url.Host, Path: e.url.Path}).String()
+}
+
+// Open implements brokers.Endpoint.
+func (e *endpoint) Open(ctx context.Context, setting brokers.Setting) (link brokers.Link, err error) {
+	security, address := setting.Security, e.url
+	password, _ := address.User.Password()
+	password = cmp.Or(password, security.Password)
+	config := Config{
+		Username: cmp.Or(address.User.Username(), security.Username, "guest"), Password: cmp.Or(password, "guest"),
+		VirtualHost: cmp.Or(strings.TrimPrefix(address.Path, "/"), "/"), ContentTypes: setting.ContentTypes,
+	}
+	// The factory setting is no secret, and would be blotted out of every payload that has the word.
+	if config.Password != "guest" {
+		link.Secrets = []string{password, strings.TrimPrefix(url.UserPassword("", password).String(), ":")}
+	}
+	if secure := address.Scheme == "amqps"; secure || !setting.TLSIfAsked {
+		security.TLS = security.TLS || secure
+		if config.TLS, err = security.TLSConfig(); err != nil {
+			return link, err
+		}
+	}
+	port := "5672"
+	if config.TLS != nil {
+		address.Scheme, port = "amqps", "5671"
+	}
+	config.Address = net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), port))
+	// Arguments are seen by every user of the machine, so only the environment gets a password that was not in the URL.
+	signedIn := address
+	signedIn.User = url.UserPassword(config.Username, config.Password)
+	link.Address, link.Env = address.String(), map[string]string{"AMQP_URL": signedIn.String()}
+	link.Broker, err = Connect(ctx, config)
+	return link, err
+}
+
+func clash(a, b contract.Channel) error {
+	if TargetOf(a).Exchange == TargetOf(b).Exchange {
+		return nil
+	}
+	return fmt.Errorf("channels %q and %q have the address %s on two exchanges; in an overlay, write each address as %[3]s@EXCHANGE", a.Name, b.Name, a.Address)
+}
+
+func unseenReaders(input contract.Channel) (reason, remedy string) {
+	exchange := TargetOf(input).Exchange
+	if exchange == "" {
+		return "", ""
+	}
+	return "does not tell who else is bound to exchange " + exchange,
+		"give the input channel the amqp binding {is: queue, queue: {name: NAME}} in an overlay"
+}

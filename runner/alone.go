@@ -1,0 +1,180 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"example.com/contract-test/runner/clock"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/internal/hooks"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+)
+
+// sendAlone runs, one at a time, the scenarios that break something for every message or that flood the service.
+func (o *operation) sendAlone(ctx context.Context) error {
+	for _, scenario := range o.untried(func(s *scenarios.Scenario) bool {
+		return s.Kind != scenarios.Crash && (o.mustBeAlone(s) || !s.Wedging())
+	}) {
+		if o.assess().Halt != nil {
+			break
+		}
+		o.announce("running %q of %s alone", scenario)
+		var err error
+		switch {
+		case scenario.Kind == scenarios.Burst:
+			err = o.burst(ctx, scenario, "")
+		case scenario.Hooked() && scenario.Expect == contract.Exhausted && !o.spread:
+			err = o.betweenHooks(ctx, sending{source: scenario}, func(s sending) error { return o.useUp(ctx, s, nil) })
+		default:
+			err = o.runAlone(ctx, sending{source: scenario, purpose: history.First})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runAlone runs one trial to its end.
+func (o *operation) runAlone(ctx context.Context, s sending) error {
+	s.alone = true
+	return o.betweenHooks(ctx, s, func(s sending) error {
+		_, err := o.begin(ctx, s)
+		return err
+	})
+}
+
+// betweenHooks sends probes while what their hooks break is broken, and returns when they are done and it is mended.
+func (o *operation) betweenHooks(ctx context.Context, s sending, send func(sending) error) error {
+	err := o.withHooks(ctx, s, func() error {
+		if err := send(s); err != nil {
+			return err
+		}
+		return o.awaitDone(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return o.settle(ctx, false)
+}
+
+// withHooks does the work unless a hook before it fails. It notes failed hooks on the work's first trial, or on one that was never sent.
+func (o *operation) withHooks(ctx context.Context, s sending, work func() error) error {
+	first := len(o.history.Trials)
+	failures := hooks.Before(ctx, s.source.Before, o.run.Redact)
+	err := context.Cause(ctx)
+	if !slices.ContainsFunc(failures, func(failure history.HookFailure) bool { return !failure.Advisory }) {
+		err = work()
+	}
+	// Once the trial is over, a call without a token is no longer its to fail.
+	o.run.alone.Delete(o)
+	if failures = append(failures, hooks.After(ctx, s.source.After, o.run.Redact)...); len(failures) > 0 {
+		if len(o.history.Trials) == first {
+			unsent := o.newTrial(s)
+			unsent.Sent.At, unsent.Closed = o.run.Clock.Now(), o.run.Clock.Now()
+			o.history.Trials = append(o.history.Trials, unsent)
+			o.rounds[unsent.Scenario]++
+		}
+		o.history.Trials[first].Hooks = failures
+	}
+	return err
+}
+
+// borrow picks the probe with which a burst or a crash uses up the policy: one that was seen to, or in a
+// filtered run one that should. If there is none, it notes that the scenario was skipped.
+func (o *operation) borrow(scenario *scenarios.Scenario) *scenarios.Scenario {
+	var candidates []*scenarios.Scenario
+	for _, t := range o.assess().Evidence().Used {
+		candidates = append(candidates, t.Source)
+	}
+	for _, kept := range []func(*scenarios.Scenario) bool{
+		func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted && !s.Wedging() },
+		func(s *scenarios.Scenario) bool { return s.Poison() && !s.Wedging() },
+	} {
+		if spare := firstOf(o.plan.Spares, kept); spare != nil {
+			candidates = append(candidates, spare)
+		}
+	}
+	// Calls that carry nothing of a probe can only be failed for one at a time.
+	usable := func(s *scenarios.Scenario) bool {
+		return scenario.Kind == scenarios.Crash || s.Hooked() || !o.mustBeAlone(s)
+	}
+	for _, preferred := range []func(*scenarios.Scenario) bool{
+		func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown && s.Failures == 0 },
+		func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Declared && !s.Hooked() },
+		func(s *scenarios.Scenario) bool { return s.Kind != scenarios.DependencyDown && !s.Hooked() },
+		(*scenarios.Scenario).Hooked,
+	} {
+		if source := firstOf(candidates, func(s *scenarios.Scenario) bool { return preferred(s) && usable(s) }); source != nil {
+			return source
+		}
+	}
+	if o.history.Skipped[scenario.Name] = "not run: no probe was seen to use up the retry policy"; len(candidates) > 0 {
+		o.history.Skipped[scenario.Name] = "not run: the service's calls to its dependency carry nothing of the probe, so copies cannot be made to fail"
+	}
+	return nil
+}
+
+// burst sends failing probes back to back, with a working one after every second.
+func (o *operation) burst(ctx context.Context, scenario *scenarios.Scenario, because history.Doubt) error {
+	source := o.borrow(scenario)
+	if source == nil {
+		return nil
+	}
+	working := firstOf(o.assess().Evidence().Handled, func(t *judge.Trial) bool { return !t.Source.Fails() && !t.Source.Hooked() })
+	return o.betweenHooks(ctx, sending{scenario: scenario, source: source, purpose: history.First, because: because}, func(s sending) error {
+		o.rounds[scenario.Name]++
+		for i := range scenario.Copies {
+			failing, err := o.send(ctx, s)
+			// While a hook has the service's dependency down, no message is healthy.
+			if err == nil && working != nil && !source.Hooked() && i%2 == 0 {
+				_, err = o.send(ctx, sending{scenario: scenario, source: working.Source, purpose: history.Copy, because: because, partition: &failing.Sent.Partition})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// crash kills the service in the middle of the last wait, by when a client that commits on a timer has done so.
+func (o *operation) crash(ctx context.Context) error {
+	scenario := firstOf(o.untried(o.mustBeAlone), func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Crash })
+	if scenario == nil || o.assess().Halt != nil {
+		return nil
+	}
+	source := o.borrow(scenario)
+	if source == nil {
+		return nil
+	}
+	o.announce("running %q of %s alone", scenario)
+	err := o.betweenHooks(ctx, sending{scenario: scenario, source: source, purpose: history.First, alone: true}, func(s sending) error {
+		trial, err := o.begin(ctx, s)
+		if err != nil {
+			return err
+		}
+		retry := o.plan.Retry
+		moment := trial.Sent.At + retry.Backoff.Total(retry.MaxAttempts) - retry.Backoff.Delay(retry.MaxAttempts)/2
+		if err := clock.Sleep(ctx, o.run.Clock.Until(moment), nil); err != nil {
+			return err
+		}
+		killed := o.run.Clock.Now()
+		if !o.run.killed.Swap(true) {
+			for _, other := range o.run.operations {
+				other.history.Killed = killed
+			}
+		}
+		if err := o.run.restart(ctx); err != nil {
+			return err
+		}
+		trial.Crash = &history.Span{From: killed, To: o.run.Clock.Now()}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return o.awaitClosed(ctx)
+}

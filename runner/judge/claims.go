@@ -1,0 +1,103 @@
+package judge
+
+import (
+	"slices"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
+)
+
+// Proof is the evidence for an operation's claims.
+type Proof struct {
+	// Handled and Used hold the trials that show that the service works, and those that used up its policy.
+	Handled, Used []*Trial
+	// Ties are the mistakes that explain every trial as well as the contract does.
+	Ties []schedule.Mistake
+}
+
+// claims looks for the evidence that no single trial gives. Its lack is only worth saying where nothing else is wrong.
+func (o *OperationRuling) claims(filtered bool) {
+	o.Proof = o.Evidence()
+	if limit, retry := o.History.Sight.Limit, len(schedule.UsingUp(o.Plan.Operation, o.Shape).Delays); limit > retry+1 {
+		o.object(verdict.RetryTooMany, verdict.Violation, nil)
+	} else if limit > 0 && limit < retry+1 {
+		o.object(verdict.RetryTooFew, verdict.Violation, nil)
+	}
+	switch held, again := o.HeldUp(); {
+	case again != nil && o.Plan.Retry.NonBlocking != nil:
+		o.object(verdict.HeadOfLineBlocking, verdict.Violation, again)
+	case held != nil:
+		o.object(verdict.HeadOfLineBlocking, verdict.Warning, held)
+	}
+	if len(o.Cases) == 0 {
+		o.object(verdict.NothingRun, verdict.Doubt, nil)
+	}
+	if o.Abort != nil || o.Status == verdict.Failed {
+		return
+	}
+	wellFormed := slices.IndexFunc(o.Trials, func(t *Trial) bool { return t.Judged() && !t.Source.Fails() })
+	// Only an older saved run leaves unsent a probe that could have shown it.
+	unsent := wellFormed < 0 && slices.ContainsFunc(o.Plan.Spares, func(s *scenarios.Scenario) bool { return !s.Fails() })
+	mustUse := !filtered || slices.ContainsFunc(o.Plan.Scenarios, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted })
+	switch {
+	case o.Halt != nil:
+	case len(o.Unwitnessed) > 0:
+		o.object(verdict.LivenessUnknown, verdict.Doubt, o.Unwitnessed[0])
+	case len(o.Proof.Handled) == 0 && wellFormed >= 0:
+		o.object(verdict.NothingHandled, verdict.Doubt, o.Trials[wellFormed])
+	case len(o.Proof.Handled) == 0 && !unsent:
+		o.object(verdict.NothingHandled, verdict.Doubt, nil)
+	case len(o.Proof.Used) == 0 && mustUse && (o.Plan.Retry != nil || o.Plan.DeadLetter != nil) &&
+		!slices.ContainsFunc(o.Trials, func(t *Trial) bool { return t.Standing == Undecided || t.Outcome == schedule.Survived }):
+		o.object(verdict.PolicyNotExercised, verdict.Doubt, nil)
+	case len(o.Proof.Ties) > 0:
+		o.object(verdict.WindowsTooWide, verdict.Doubt, o.Proof.Used[0])
+	}
+}
+
+// Evidence gathers what the trials so far have shown.
+func (a *Assessment) Evidence() (proof Proof) {
+	shows := a.Plan.Reply != nil || a.Plan.Dependency != nil
+	// Where only its time shows that a generated probe was retried, it may have queued instead, unless all its trials agree.
+	otherwise, first := map[string]bool{}, true
+	for _, t := range a.Trials {
+		otherwise[t.Probe] = otherwise[t.Probe] || t.Standing == Sound && t.Outcome != contract.Exhausted && t.Source.Expect == ""
+	}
+	for _, t := range a.Trials {
+		succeeded := t.First(schedule.Reply) != nil || len(t.Calls) > 0 && !t.Calls[len(t.Calls)-1].Failed
+		consumed := t.Outcome == contract.Handled && t.Standing == Sound && (t.Alive() || t.witnessed)
+		if (t.Outcome == contract.Handled || t.Outcome == contract.Recovered) && t.Flaw <= Mistimed && t.Source.Probe.Defect == nil && (succeeded || consumed && !shows) {
+			proof.Handled = append(proof.Handled, t)
+		}
+		usedUp := t.Outcome == contract.Exhausted && (t.Shows(schedule.Retry) || !otherwise[t.Probe]) || t.Outcome == contract.Rejected && a.Plan.Retry == nil
+		if usedUp && len(t.Pairs) > 0 && (t.Standing == Sound || t.Standing == Cleared && t.Flaw <= Mistimed) {
+			proof.Used = append(proof.Used, t)
+			if t.Standing == Sound && first {
+				proof.Ties, first = slices.Clone(t.Ties), false
+			} else if t.Standing == Sound {
+				proof.Ties = slices.DeleteFunc(proof.Ties, func(m schedule.Mistake) bool { return !slices.Contains(t.Ties, m) })
+			}
+		}
+	}
+	return proof
+}
+
+// HeldUp gives a trial that waited behind other messages, and one that did so when that was tried again.
+func (a *Assessment) HeldUp() (held, again *Trial) {
+	for _, t := range slices.Backward(a.Trials) {
+		if t.Held && t.Because == history.HeldUp {
+			again = t
+		} else if t.Held {
+			held = t
+		}
+	}
+	return held, again
+}
+
+// Failed reports whether some trial has broken the contract for certain.
+func (a *Assessment) Failed() bool {
+	return slices.ContainsFunc(a.Trials, func(t *Trial) bool { return t.Standing == Broken })
+}

@@ -1,0 +1,133 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
+)
+
+// Event is a record or a call of a trial.
+type Event struct {
+	Sees schedule.Sign
+	At   string
+	// Seen counts from the sending of the probe. InCalls is how much of that the stand-in took, which is no wait.
+	Seen, InCalls time.Duration
+	// Record indexes the trial's records, or is -1. Deliveries is the broker's count of attempts, or zero.
+	Record, Deliveries int
+}
+
+var signs = map[contract.Role]schedule.Sign{
+	contract.AsRetry: schedule.Retry, contract.AsDeadLetter: schedule.DeadLetter, contract.AsReply: schedule.Reply, contract.AsSend: schedule.Send,
+}
+
+// eventsOf leaves out what a service may rightly repeat: calls after one that succeeded, and all that follows a kill.
+func (o *Operation) eventsOf(t *Trial) []Event {
+	events := make([]Event, 0, len(t.Records)+len(t.Calls))
+	add := func(e Event, at time.Duration) {
+		for _, call := range t.Calls {
+			e.InCalls += max(0, min(at, call.To)-call.From)
+		}
+		repeated := o.History.Killed > 0 && at > o.History.Killed
+		if t.Speaks.Kind == scenarios.Crash {
+			repeated = e.Sees != schedule.DeadLetter && e.Sees != schedule.Reply || len(events) > 0
+			e.Deliveries = 0
+		}
+		if e.Seen = at - t.Sent.At; !repeated {
+			events = append(events, e)
+		}
+	}
+	for _, call := range t.Calls {
+		sign := schedule.Effect
+		if t.Source.Kind == scenarios.DependencyDown {
+			sign = schedule.Attempt
+		}
+		if add(Event{Sees: sign, Record: -1}, call.From); !call.Failed {
+			break
+		}
+	}
+	for i, record := range t.Records {
+		sign := signs[o.Plan.RoleOf(record.Address)]
+		if sign == schedule.Send && o.strays(t.Trial, record.Address) {
+			sign = schedule.Stray
+		}
+		add(Event{Sees: sign, At: record.Address, Record: i, Deliveries: record.Deliveries}, record.At)
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Seen, b.Seen) })
+	return events
+}
+
+// strays reports whether an address is another operation's route, which the probe reached without passing that operation's input.
+func (o *Operation) strays(t *history.Trial, address string) bool {
+	inputs := o.Channels.InputsBefore[address]
+	_, declared := o.Channels.Sends[address]
+	passed := func(input string) bool {
+		return input == t.Sent.Address || slices.ContainsFunc(t.Records, func(r history.Record) bool { return r.Address == input })
+	}
+	return o.History.SeesInputs && len(inputs) > 0 && !declared && !slices.ContainsFunc(inputs, passed)
+}
+
+func find(events []Event, signs ...schedule.Sign) *Event {
+	if i := slices.IndexFunc(events, func(e Event) bool { return slices.Contains(signs, e.Sees) }); i >= 0 {
+		return &events[i]
+	}
+	return nil
+}
+
+// First gives the trial's first event of one of the signs, or nil.
+func (t *Trial) First(signs ...schedule.Sign) *Event { return find(t.Events, signs...) }
+
+// Silent reports whether the probe has caused nothing.
+func (t *Trial) Silent() bool { return len(t.Records)+len(t.Calls) == 0 }
+
+// Alive reports whether the service is known to have taken the probe.
+func (t *Trial) Alive() bool { return !t.Silent() || t.Progress == history.Consumed }
+
+// Last is the time of the trial's latest event, or of its sending.
+func (t *Trial) Last() time.Duration {
+	if n := len(t.Events); n > 0 {
+		return t.Sent.At + t.Events[n-1].Seen
+	}
+	return t.Sent.At
+}
+
+// Latest is where the probe last stood for the service to read.
+func (t *Trial) Latest() brokers.Place {
+	for _, e := range slices.Backward(t.Events) {
+		if e.Sees == schedule.Retry {
+			return t.Records[e.Record].Place
+		}
+	}
+	return t.Sent.Place
+}
+
+// noise is for how long the runner or the broker was held up just before the trial's events.
+func (o *Operation) noise(t *Trial, stalls []history.Span) (total time.Duration) {
+	for _, spans := range [][]history.Span{stalls, o.History.Lags} {
+		for _, span := range spans {
+			touches := func(e Event) bool {
+				return span.From < t.Sent.At+e.Seen && t.Sent.At+e.Seen <= span.To+o.Rules.Real(mayGoUnexplained)
+			}
+			if span.To > t.Sent.At && slices.ContainsFunc(t.Events, touches) {
+				total += span.To - span.From
+			}
+		}
+	}
+	return total
+}
+
+// rebalancedAt gives how many of the trial's events came before its consumers changed, or -1 if they did not.
+func (o *Operation) rebalancedAt(t *Trial) int {
+	for _, span := range o.History.Rebalances {
+		if span.From <= t.Last() && span.To >= t.Sent.At {
+			before, _ := slices.BinarySearchFunc(t.Events, span.From-t.Sent.At, func(e Event, at time.Duration) int { return cmp.Compare(e.Seen, at) })
+			return before
+		}
+	}
+	return -1
+}

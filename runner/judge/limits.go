@@ -1,0 +1,67 @@
+package judge
+
+import (
+	"time"
+)
+
+// Every number that a verdict depends on. docs/timing.md explains them.
+const (
+	// Timers are inexact: a wait may end this much too soon or too late, or by this share of it if that is more.
+	leastEarly, earlyShare = 50 * time.Millisecond, 0.02
+	leastLate, lateShare   = 250 * time.Millisecond, 0.1
+	// mayGoUnexplained is the overhead of each wait that needs no evidence.
+	mayGoUnexplained = time.Second
+	// usualLag is how long common clients hold a record back after the attempt that caused it.
+	usualLag = 500 * time.Millisecond
+	// falseAlarm bounds the chance that evenly jittered waits are taken for too short.
+	falseAlarm = 1e-4
+
+	// justJoined is for how long a consumer that has got its partitions may not yet know its place in them.
+	justJoined = 5 * time.Second
+
+	// Of mostRepeats trials alone, mostCounted may count.
+	mostRepeats, mostCounted = 5, 3
+
+	// MostPartitions is on how many the policy is used up, and Together by how many probes at once.
+	MostPartitions, Together = 8, 3
+)
+
+// Rules are the settings that a verdict depends on.
+type Rules struct {
+	// Tolerance is how late a wait may end, beyond the overhead. Zero is the default.
+	Tolerance time.Duration `json:"tolerance,omitempty"`
+	// TimeWarp is how many times faster than ours the service's clock ran; zero is none. The history
+	// is in the service's time.
+	TimeWarp float64 `json:"timeWarp,omitempty"`
+	// FailOnFlaky makes a flaky scenario fail.
+	FailOnFlaky bool `json:"failOnFlaky,omitempty"`
+}
+
+// Elapsed gives the real time that a stretch of the history took.
+func (r Rules) Elapsed(d time.Duration) time.Duration { return share(d, 1/max(1, r.TimeWarp)) }
+
+// Real gives the service's time for an allowance for noise, which no time warp makes shorter.
+func (r Rules) Real(d time.Duration) time.Duration { return share(d, max(1, r.TimeWarp)) }
+
+// AtOnce is the longest that a step takes when nothing holds it up.
+func (r Rules) AtOnce() time.Duration { return r.Real(leastLate) }
+
+// earliest is the soonest that a wait may end.
+func (r Rules) earliest(wait time.Duration, jitter float64) time.Duration {
+	return wait - share(wait, jitter) - max(r.Real(leastEarly), share(wait, earlyShare))
+}
+
+// Inexact is how late a timer may be.
+func (r Rules) Inexact(wait time.Duration) time.Duration {
+	return max(r.AtOnce(), share(wait, lateShare))
+}
+
+// Allowance is how late so many waits may end, beyond the overhead.
+func (r Rules) Allowance(wait time.Duration, waits int) time.Duration {
+	if r.Tolerance > 0 {
+		return r.Tolerance
+	}
+	return r.Inexact(wait) + time.Duration(max(1, waits))*mayGoUnexplained
+}
+
+func share(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }

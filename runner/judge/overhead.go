@@ -1,0 +1,116 @@
+package judge
+
+import (
+	"cmp"
+	"time"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
+)
+
+// Overhead is what an attempt and its pickup add to a wait, for one probe.
+type Overhead struct {
+	// Most is allowed for each attempt, and Likely is what the evidence says that one takes.
+	Most, Likely time.Duration
+	// Declared is the contract's attemptTime. Success and DeadLetter are the quickest of each that followed no wait.
+	Declared, Success, DeadLetter time.Duration
+}
+
+// quickest keeps the least of some durations, since noise and queueing can only add to them.
+type quickest struct {
+	time.Duration
+	known bool
+}
+
+func (q *quickest) add(d time.Duration) {
+	if d = max(0, d); !q.known || d < q.Duration {
+		*q = quickest{d, true}
+	}
+}
+
+// measures are how long probes took over a step that holds an attempt and no wait.
+type measures struct {
+	wellFormed, success, deadLetter quickest
+	// lag is the slowest answer to bytes that no handler gets to see.
+	lag     quickest
+	byProbe map[string]*quickest
+	// alone holds the slowest of each probe's trials that cannot have queued.
+	alone map[string]time.Duration
+}
+
+func (o *Operation) measure(trials []*Trial, shape contract.Shape) measures {
+	m := measures{byProbe: map[string]*quickest{}, alone: map[string]time.Duration{}}
+	usingUp := schedule.UsingUp(o.Plan.Operation, shape)
+	for _, t := range trials {
+		took, atMost, found := o.attemptIn(t, usingUp)
+		if !found {
+			continue
+		}
+		if m.byProbe[t.Probe] == nil {
+			m.byProbe[t.Probe] = &quickest{}
+		}
+		if m.byProbe[t.Probe].add(took); t.alone() {
+			m.alone[t.Probe] = max(m.alone[t.Probe], atMost)
+		}
+		first := t.Events[0].Sees
+		if first == schedule.DeadLetter {
+			m.deadLetter.add(took)
+		}
+		if t.Source.Wedging() {
+			m.lag = quickest{max(m.lag.Duration, took), true}
+		} else if t.Source.Probe.Defect == nil {
+			if m.wellFormed.add(atMost); first == schedule.Reply {
+				m.success.add(took)
+			}
+		}
+	}
+	return m
+}
+
+// attemptIn gives how long a trial took over its first step that follows no wait. That may also be a
+// slow dead letter, so an attempt took no longer than the trial's first step was late.
+func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost time.Duration, found bool) {
+	if len(t.Events) == 0 || !t.Judged() || t.Crash != nil {
+		return 0, 0, false
+	}
+	first := t.Events[0]
+	if t.First(schedule.Retry) == nil || first.Sees == schedule.Attempt {
+		expectsRetries := t.Source.Expect == contract.Exhausted || t.Source.Expect == contract.Recovered
+		mayHaveWaited := !usingUp.Shows(schedule.Retry) && usingUp.Total > 0 && first.Sees != schedule.Attempt &&
+			(expectsRetries || first.Sees == schedule.DeadLetter && first.Seen >= max(mayGoUnexplained, o.Rules.earliest(usingUp.Total, usingUp.Jitter)))
+		return first.Seen, first.Seen, !mayHaveWaited
+	}
+	a := Align(usingUp, t.Events, Overhead{}, o.Rules)
+	for i, p := range a.Pairs {
+		if from := a.From(i); p.Event != nil && p.Waits == from.Waits && p.Attempts > from.Attempts {
+			took = p.Event.Seen - a.Start(i)
+			return took, max(0, min(took, a.Pairs[0].Event.Seen-a.Pairs[0].Window.Due)), a.Missing == 0 || i == 0
+		}
+	}
+	return 0, 0, false
+}
+
+// overheadOf prefers a probe's own measure to that of others, and one taken alone to any.
+func (o *Operation) overheadOf(probe string, m measures) Overhead {
+	overhead := Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration}
+	if o.Plan.DeadLetter != nil {
+		overhead.DeadLetter = min(m.deadLetter.Duration, o.Plan.DeadLetter.Wait)
+	}
+	own := cmp.Or(m.byProbe[probe], &m.wellFormed).Duration
+	if alone, found := m.alone[probe]; found {
+		overhead.Most = alone
+	} else if m.byProbe[probe] == nil {
+		for other := range m.alone {
+			overhead.Most = max(overhead.Most, min(m.alone[other], m.byProbe[other].Duration))
+		}
+	}
+	// A failure's record may trail its attempt by as much as that of bytes which were never attempted.
+	lag := usualLag
+	if m.lag.known && (m.success.known || m.lag.Duration < lag) {
+		lag = m.lag.Duration
+	}
+	if overhead.Likely = max(0, own-lag, min(own, overhead.Success)); overhead.Declared > 0 {
+		overhead.Most, overhead.Likely = overhead.Declared, min(overhead.Likely, overhead.Declared)
+	}
+	return overhead
+}

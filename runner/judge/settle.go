@@ -1,0 +1,204 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
+)
+
+// Standing is what a trial does to the verdict.
+type Standing int
+
+// The standings.
+const (
+	// Unjudged is a sign of life, or a trial that a halted service never came to.
+	Unjudged Standing = iota
+	// Open is still being watched.
+	Open
+	Sound
+	// Suspect has a flaw that may not be the service's fault. Trials alone make it Cleared, Broken or Undecided.
+	Suspect
+	Cleared
+	// Duplicate is a copy that the service was shown to take for one.
+	Duplicate
+	Undecided
+	Broken
+)
+
+// settle gives each trial its standing. Noise only delays, so only what it could have caused is tried again.
+func (a *Assessment) settle() {
+	a.noteOrder()
+	byProbe, usual, spare := map[string][]*Trial{}, map[string]int{}, a.spareRecords()
+	for _, t := range a.Trials {
+		if byProbe[t.Probe] = append(byProbe[t.Probe], t); t.Flaw <= Mistimed && !t.Silent() || t.First(schedule.Retry) != nil {
+			usual[t.Probe]++
+		}
+	}
+	for _, t := range a.Trials {
+		// Of all trials with one payload, the service took a single one through its steps.
+		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && t.First(schedule.Retry) == nil &&
+			(t.Alive() || t.Overtaken > 0 || t.Progress == "")
+		t.Standing, t.Doubt = a.standingOf(t, duplicate, spare)
+	}
+	if jitteredTooShort(a.Trials) {
+		first := a.Trials[slices.IndexFunc(a.Trials, func(t *Trial) bool { return t.Outcome == contract.Exhausted && t.Missing == 0 })]
+		first.Flaw, first.Standing = Early, Broken
+	}
+	a.findHalt()
+	for _, t := range a.Trials {
+		if trials := byProbe[t.Probe]; trials[0] == t {
+			a.resolve(trials)
+		}
+	}
+	a.noteHeld()
+}
+
+func (a *Assessment) standingOf(t *Trial, duplicate bool, spare map[string]int) (Standing, history.Doubt) {
+	guessed := slices.ContainsFunc(t.Records, func(r history.Record) bool { return !r.Certain() })
+	// A missing step may be on its way until every channel has been read to its end.
+	proven := t.Closed > 0 || t.Flaw >= Early && (t.Missing == 0 || len(t.Extra) > 0)
+	switch {
+	case !t.Judged():
+		return Unjudged, ""
+	case !proven && t.Missing > 0:
+		return Open, ""
+	case t.Flaw == None:
+		return Sound, ""
+	case t.Flaw == Unclear:
+		return Suspect, history.Ambiguous
+	case t.Flaw == Mistimed:
+		return Suspect, history.WrongTime
+	case t.Source.Kind == scenarios.DependencyDown && t.Alive() && !a.Called():
+		return Undecided, ""
+	case duplicate:
+		return Suspect, history.Duplicated
+	case guessed, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0),
+		t.Missing > 0 && !t.alone() && (spare[t.nextStep().At] >= 0 || t.Silent() && a.mayHaveSkipped(t)):
+		return Suspect, history.Misplaced
+	case t.Flaw == Unfinished && !t.witnessed:
+		return Open, ""
+	}
+	return Broken, ""
+}
+
+// Called reports whether the stand-in saw any call of the operation.
+func (a *Assessment) Called() bool {
+	return slices.ContainsFunc(a.Trials, func(t *Trial) bool { return len(t.Calls) > 0 })
+}
+
+// onlyRepeats reports whether all that is wrong is a step taken twice.
+func (a *Alignment) onlyRepeats() bool {
+	return a.Missing == 0 && !slices.ContainsFunc(a.Extra, func(e Event) bool { return !a.Shows(e.Sees) })
+}
+
+// nextStep gives the first step that has not come. There must be one.
+func (a *Alignment) nextStep() Pair {
+	return a.Pairs[slices.IndexFunc(a.Pairs, func(p Pair) bool { return p.Event == nil })]
+}
+
+// spareRecords gives, for each address where a step is missing, by how many the records that may be any probe's outnumber those steps.
+func (a *Assessment) spareRecords() map[string]int {
+	spare := map[string]int{}
+	for address, count := range a.History.Unclaimed {
+		spare[address] = count
+	}
+	for _, t := range a.Trials {
+		if t.Missing > 0 {
+			spare[t.nextStep().At]--
+		}
+		for _, e := range t.Extra {
+			if e.Record >= 0 && !t.Records[e.Record].Certain() {
+				spare[e.At]++
+			}
+		}
+	}
+	return spare
+}
+
+// mayHaveSkipped reports whether a consumer that had just joined may have started to read behind the probe.
+func (a *Assessment) mayHaveSkipped(t *Trial) bool {
+	return a.History.JustJoined && t.Overtaken > 0 && t.Sent.At <= a.Trials[0].Sent.At+a.Rules.Real(justJoined) &&
+		!slices.ContainsFunc(a.Trials[:t.Index], func(earlier *Trial) bool { return earlier.Sent.Partition == t.Sent.Partition && !earlier.Silent() })
+}
+
+// resolve decides one probe's suspects by its trials alone: the first is clean, two agree, or two of three are clean.
+func (a *Assessment) resolve(trials []*Trial) {
+	suspects := slices.DeleteFunc(slices.Clone(trials), func(t *Trial) bool { return t.Standing != Suspect })
+	if len(suspects) == 0 {
+		return
+	}
+	outcome, clean, repeats := Suspect, 0, 0
+	var bad []*Trial
+	for _, t := range trials {
+		if t.Purpose == history.Confirming && t.Standing != Open {
+			repeats++
+		}
+		agrees := func(b *Trial) bool { return b.Flaw == t.Flaw && (a.rebalancedAt(b)-a.rebalancedAt(t))/2 == 0 }
+		switch counts := t.Purpose == history.Confirming || t.Purpose == history.Clearing && t.Standing == Sound; {
+		case !counts || outcome != Suspect:
+		case t.Standing == Sound:
+			if clean++; len(bad) == 0 || len(bad) == 1 && clean == 2 {
+				outcome, a.Flaky[t.Probe] = Cleared, len(bad) > 0
+			}
+		case t.Standing != Suspect, t.Flaw <= Mistimed && t.Noise > t.overshoot():
+		case t.Doubt == history.Duplicated:
+			outcome = Duplicate
+		case slices.ContainsFunc(bad, agrees) && t.Flaw == Unclear:
+			outcome = Undecided
+		case slices.ContainsFunc(bad, agrees):
+			outcome = Broken
+		default:
+			bad = append(bad, t)
+		}
+	}
+	if outcome == Suspect && (repeats >= mostRepeats || len(bad) > 1 && len(bad)+clean >= mostCounted) {
+		outcome = Undecided
+	}
+	for _, t := range suspects {
+		if t.Standing = outcome; outcome == Duplicate && t.Doubt != history.Duplicated {
+			// No repeat can get as far as the step in doubt, so another probe must vouch for the waits.
+			if t.Standing = Undecided; t.Flaw <= Mistimed && slices.ContainsFunc(a.Trials, (*Trial).provesWaits) {
+				t.Standing = Cleared
+			}
+		}
+	}
+	if outcome == Suspect {
+		a.Suspects = append(a.Suspects, slices.MaxFunc(suspects, func(x, y *Trial) int {
+			return cmp.Or(cmp.Compare(x.Flaw, y.Flaw), cmp.Compare(x.overshoot(), y.overshoot()))
+		}))
+	}
+}
+
+func (t *Trial) provesWaits() bool {
+	return t.Standing == Sound && t.Outcome == contract.Exhausted && len(t.Pairs) > 0
+}
+
+// noteHeld finds the steps that came later than the attempts of other probes meanwhile can explain.
+func (a *Assessment) noteHeld() {
+	var times []float64
+	for _, t := range a.Trials {
+		for _, e := range t.Events {
+			times = append(times, (t.Sent.At + e.Seen).Seconds())
+		}
+	}
+	slices.Sort(times)
+	for _, t := range a.Trials {
+		if t.alone() || t.Standing != Sound && t.Standing != Cleared || t.Crash != nil || a.Plan.Retry == nil || a.rebalancedAt(t) >= 0 {
+			continue
+		}
+		for i, p := range t.Pairs {
+			if p.Event == nil || !p.Anchors() && (p.After >= 0 || t.Outcome == contract.Recovered) {
+				continue
+			}
+			from, _ := slices.BinarySearch(times, (t.Sent.At + t.Start(i)).Seconds())
+			to, _ := slices.BinarySearch(times, (t.Sent.At + p.Event.Seen).Seconds())
+			wait := p.Due - t.From(i).Due
+			explained := share(max(t.Overhead.Most, t.Overhead.Success, t.Overhead.DeadLetter), float64(to-from+p.Attempts)) + share(wait, t.Jitter) + t.Noise
+			t.Held = t.Held || p.Event.Seen-p.Window.Due > explained+a.Rules.Allowance(wait, 1)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package judge
+
+import (
+	"math"
+	"time"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
+)
+
+// compare holds a trial that used up the policy to the usual mistakes: the contract must be the best explanation.
+func (o *Operation) compare(t *Trial) {
+	if t.Outcome != contract.Exhausted || t.Flaw > Mistimed || len(t.Pairs) == 0 {
+		return
+	}
+	overhead, margin := t.Overhead, o.Rules.Real(leastEarly)
+	attempt := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead()))
+	own, _ := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+	least := own - margin
+	for _, neighbour := range t.Neighbours() {
+		a := Align(neighbour, t.Events, overhead, o.Rules)
+		left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+		// Under jitter, longer delays allow most of the contract's too, but make each less likely.
+		if plausible && left <= own+margin+t.Noise && (t.Jitter == 0 || a.Total < t.Total) {
+			t.Ties = append(t.Ties, a.Mistake)
+			if left > own+margin && t.Flaw == None {
+				t.Flaw = Unclear
+			}
+		}
+		// A generous attemptTime must not hide a mistake that needs none of it.
+		if bare, fits := a.Unexplained(overhead.Likely, overhead.DeadLetter, o.Rules); fits && (!plausible || bare < left) {
+			left, plausible = bare, true
+		}
+		if plausible && left < least {
+			least, t.Rival = left, a.Mistake
+		}
+	}
+	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, overhead.Most), 0, o.Rules)
+	t.Unexplained = min(t.Unexplained, own)
+	last := t.Pairs[len(t.Pairs)-1]
+	switch {
+	case t.Flaw == Mistimed:
+		// With no other dead letter to go by, one within its deadline may only be slow.
+		if t.Rival == "" && !t.deadLettersMeasured && t.onlyLate(schedule.DeadLetter) && last.Event.Seen <= last.Window.Due+o.Plan.DeadLetter.Wait {
+			t.Flaw = Unclear
+		}
+	case t.Rival != "" && overhead.Declared > 0 && t.NeededOverhead() > overhead.Declared+margin:
+		t.Flaw = Mistimed
+	case t.Rival != "":
+		t.Flaw = Unclear
+	}
+}
+
+// NeededOverhead is how long each attempt must have taken for the waits to be the schedule's.
+func (a *Alignment) NeededOverhead() time.Duration {
+	var excess time.Duration
+	attempts := 0
+	for i, p := range a.Pairs {
+		if p.Event != nil && p.Deadline == 0 {
+			excess, attempts = excess+p.Event.Seen-p.Window.Due, attempts+p.Attempts-a.From(i).Attempts
+		}
+	}
+	return excess / time.Duration(max(1, attempts))
+}
+
+func (a *Alignment) onlyLate(sign schedule.Sign) bool {
+	for _, p := range a.Pairs {
+		if p.Event.Seen < p.Window.From || p.Event.Seen > p.Window.To && p.Sees != sign {
+			return false
+		}
+	}
+	return true
+}
+
+// overshoot is by how much the worst gap missed its window.
+func (a *Alignment) overshoot() (most time.Duration) {
+	for _, p := range a.Pairs {
+		if p.Event != nil {
+			most = max(most, p.Event.Seen-p.Window.To, p.Window.From-p.Event.Seen)
+		}
+	}
+	return most
+}
+
+// jitteredTooShort judges all jittered waits together. If each of n is spread evenly over a width w, their
+// sum exceeds its least by at most s with a chance below sⁿ / (n! × the product of the widths).
+func jitteredTooShort(trials []*Trial) bool {
+	var n, sum, logWidths float64
+	for _, t := range trials {
+		if t.Outcome != contract.Exhausted || t.Jitter == 0 || t.Missing > 0 || len(t.Pairs) == 0 || t.Crash != nil {
+			continue
+		}
+		last := t.Pairs[len(t.Pairs)-1]
+		sum += max(leastEarly, last.Event.Seen-last.Due+share(last.Due, t.Jitter)).Seconds()
+		for _, delay := range t.Delays[:min(last.Waits, len(t.Delays))] {
+			n, logWidths = n+1, logWidths+math.Log(2*t.Jitter*delay.Seconds())
+		}
+	}
+	logFactorial, _ := math.Lgamma(n + 1)
+	return n > 0 && n*math.Log(sum)-logFactorial-logWidths < math.Log(falseAlarm)
+}

@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/contract-test/runner/clock"
+	"example.com/contract-test/runner/history"
+)
+
+// noteStalls finds the times at which this process did not get to run.
+func (r *run) noteStalls(ctx context.Context) {
+	const beat, shortestStall = 20 * time.Millisecond, 50 * time.Millisecond
+	var stalls []history.Span
+	for last := time.Now(); clock.Sleep(ctx, beat, nil) == nil; {
+		now := time.Now()
+		if now.Sub(last) > beat+shortestStall {
+			stalls = append(stalls, history.Span{From: r.Clock.At(last), To: r.Clock.At(now)})
+			r.stalls.Store(new(stalls))
+		}
+		last = now
+	}
+}
+
+// noteRebalances records when an operation's consumers change. It also finds a broker that is slow or lost.
+func (r *run) noteRebalances(ctx context.Context) {
+	before, looked := *r.readers.Load(), r.Clock.Now()
+	for clock.Sleep(ctx, rebalancePoll, nil) == nil {
+		began := r.Clock.Now()
+		readers, err := r.lookAtReaders(ctx)
+		if err != nil {
+			r.abort(err)
+			return
+		}
+		span := history.Span{From: looked, To: r.Clock.Now()}
+		for _, o := range r.operations {
+			o.noteLag(&r.quickestPoll, history.Span{From: began, To: span.To})
+			for _, channel := range o.consumed {
+				now, earlier := readers[channel.Address], before[channel.Address]
+				if slices.ContainsFunc(now, unsettled) || len(now)+len(earlier) > 0 && !reflect.DeepEqual(now, earlier) {
+					o.post(func() { o.history.Rebalances = joined(o.history.Rebalances, span) })
+					break
+				}
+			}
+		}
+		before, looked = readers, began
+	}
+}
+
+// joined adds a span to others, or lengthens the last if the two meet.
+func joined(spans []history.Span, span history.Span) []history.Span {
+	if last := len(spans) - 1; last >= 0 && spans[last].To >= span.From {
+		spans[last] = history.Span{From: min(spans[last].From, span.From), To: max(spans[last].To, span.To)}
+		return spans
+	}
+	return append(spans, span)
+}
+
+// noteLag records a request that took much longer than the quickest of its kind. That tells a broker
+// which has become slow from one that is far away.
+func (o *operation) noteLag(quickest *atomic.Int64, request history.Span) {
+	took := int64(request.To - request.From + 1)
+	if known := quickest.Load(); known == 0 || took < known {
+		quickest.CompareAndSwap(known, took)
+	} else if took > known+int64(o.run.Rules.AtOnce()) {
+		o.post(func() { o.history.Lags = joined(o.history.Lags, request) })
+	}
+}

@@ -1,0 +1,32 @@
+package verdict
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// Stated writes a duration of the contract.
+func Stated(d time.Duration) string {
+	if d >= time.Minute {
+		return d.Round(time.Millisecond).String()
+	}
+	return strconv.FormatFloat(math.Round(d.Seconds()*1000)/1000, 'f', -1, 64) + "s"
+}
+
+// Measured writes a duration that was observed.
+func Measured(d time.Duration) string {
+	if d >= time.Minute {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return fmt.Sprintf("%.2fs", max(d, 0).Seconds())
+}
+
+// Retries writes a number of retries.
+func Retries(n int) string {
+	if n == 1 {
+		return "1 retry"
+	}
+	return fmt.Sprintf("%d retries", n)
+}

@@ -1,0 +1,58 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"example.com/contract-test/scenarios/contract"
+)
+
+// Mistake names a usual way to get a policy wrong.
+type Mistake string
+
+// The mistakes. Where two give the same waits, the earlier one is named.
+const (
+	OneMore     Mistake = "one retry more"
+	OneFewer    Mistake = "one retry fewer"
+	NoBackoff   Mistake = "no backoff"
+	NoCap       Mistake = "no cap"
+	Doubled     Mistake = "doubled delays"
+	Halved      Mistake = "halved delays"
+	NextStep    Mistake = "delays one step ahead"
+	FlatTimeout Mistake = "the broker's own flat timeout"
+	LastDoubled Mistake = "a doubled last delay"
+	OneMoreWait Mistake = "one more wait before the dead letter"
+)
+
+// Neighbours gives what the usual mistakes make of a schedule that uses up the policy, seen as it is seen.
+func (s Schedule) Neighbours() []Schedule {
+	if s.Outcome != contract.Exhausted {
+		return nil
+	}
+	backoff, n := s.operation.Retry.Backoff, len(s.Delays)
+	var all []Schedule
+	add := func(mistake Mistake, retries int, delay func(k int) time.Duration) {
+		wrong := s.with(retries, delay)
+		if wrong.Mistake = mistake; !slices.Equal(wrong.Delays, s.Delays) {
+			all = append(all, wrong.SeenThrough(s.view)...)
+		}
+	}
+	add(OneMore, n+1, backoff.Delay)
+	add(OneFewer, n-1, backoff.Delay)
+	add(NoBackoff, n, func(int) time.Duration { return 0 })
+	add(NoCap, n, backoff.Uncapped)
+	add(Doubled, n, func(k int) time.Duration { return 2 * backoff.Delay(k) })
+	add(Halved, n, func(k int) time.Duration { return backoff.Delay(k) / 2 })
+	add(NextStep, n, func(k int) time.Duration { return backoff.Delay(k + 1) })
+	if s.view.Move > 0 {
+		add(FlatTimeout, n, func(int) time.Duration { return s.view.Move })
+	}
+	// Where retries are counted, a late dead letter has two more causes.
+	if s.Shows(Retry) && s.Shows(DeadLetter) && !s.view.Attempts && s.Quiet > 0 {
+		add(LastDoubled, n, func(k int) time.Duration { return backoff.Delay(k) * time.Duration(1+k/n) })
+		waiting := s.delayed(s.Quiet)
+		waiting.Mistake = OneMoreWait
+		all = append(all, waiting)
+	}
+	return all
+}
