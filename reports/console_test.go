@@ -41,6 +41,7 @@ var _ = Describe("Console", func() {
   paste     into the operation:
             x-contract-test:
               jitter: 0.2
+  probe     {"orderId":"A-1","total":12.50}
 
   step          due     allowed          seen                       record
   retry 1       1.00s   0.95s to 1.25s   1.01s   ✓ ok               orders-retry[0]@0

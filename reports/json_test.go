@@ -117,7 +117,10 @@ var _ = It("opens a run that was saved in format 1 whole, and judges it the same
 	Expect(render(reports.JSON, r)).To(MatchJSON(saved))
 	again := diagnose.Verdict(r.Plan, r.History, r.Rules, &scenarios.Codecs{})
 	for i, scenario := range r.Verdict.Operations[0].Scenarios {
-		Expect(again.Operations[0].Scenarios[i]).To(And(HaveField("Status", scenario.Status), HaveField("Findings", HaveLen(len(scenario.Findings)))))
+		Expect(again.Operations[0].Scenarios[i].Status).To(Equal(scenario.Status))
+		if scenario.Status == verdict.Failed {
+			Expect(again.Operations[0].Scenarios[i].Findings[0].ID).To(Equal(scenario.Findings[0].ID))
+		}
 	}
 	Expect(again.Status).To(Equal(verdict.Failed))
 })

@@ -61,9 +61,9 @@ var _ = Describe("Merge", func() {
 	})
 
 	It("lets a stall excuse only the trials of its own run", func() {
-		first.History.Stalls = []history.Span{{From: 900 * ms, To: 1900 * ms}}
-		first.History.Operations["a"].Trials[0].Records[0].At = 1900 * ms
-		second.History.Operations["b"].Trials[0].Records[0].At = 1900 * ms
+		first.History.Stalls = []history.Span{{From: 900 * ms, To: 2900 * ms}}
+		first.History.Operations["a"].Trials[0].Records[0].At = 2900 * ms
+		second.History.Operations["b"].Trials[0].Records[0].At = 2900 * ms
 		operations := judged(merge(first, second)).Verdict.Operations
 		Expect(operations[0].Scenarios[0].Trials[0].Disturbance).NotTo(BeEmpty())
 		Expect(operations[1]).To(Equal(judged(second).Verdict.Operations[0]))

@@ -67,7 +67,7 @@ func addOperation(r *reports.Result, name string, names []string) {
 		DeadLetter: &contract.DeadLetter{Route: route("orders-dlq"), Wait: 2 * time.Second},
 	}}
 	recorded := &history.Operation{}
-	judged := verdict.Operation{Name: name, Status: verdict.Passed, Shape: contract.WaitThenPublish, Coverage: []verdict.Coverage{
+	operation := verdict.Operation{Name: name, Status: verdict.Passed, Shape: contract.WaitThenPublish, Coverage: []verdict.Coverage{
 		{Route: "input", Address: "orders", Reached: verdict.Proved},
 		{Route: "retry", Address: "orders-retry", Reached: verdict.Proved},
 		{Route: "deadLetter", Address: "orders-dlq", Reached: verdict.Proved},
@@ -85,13 +85,13 @@ func addOperation(r *reports.Result, name string, names []string) {
 		}
 		addStep(trial, &judged, "dead letter", "orders-dlq", &verdict.Window{From: 6910 * ms, Due: 7010 * ms, To: 9010 * ms}, 7020*ms)
 		recorded.Trials = append(recorded.Trials, trial)
-		judged.Scenarios = append(judged.Scenarios, verdict.Scenario{
+		operation.Scenarios = append(operation.Scenarios, verdict.Scenario{
 			Name: scenario, Status: verdict.Passed, Summary: judged.Summary, Trials: []verdict.Trial{judged}, Duration: 7020 * ms,
 		})
 	}
 	r.Plan.Operations = append(r.Plan.Operations, planned)
 	r.History.Operations[name] = recorded
-	r.Verdict.Operations = append(r.Verdict.Operations, verdict)
+	r.Verdict.Operations = append(r.Verdict.Operations, operation)
 }
 
 func record(address string, offset int, at time.Duration) history.Record {

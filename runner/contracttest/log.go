@@ -10,8 +10,8 @@ import (
 	"example.com/contract-test/runner/verdict"
 )
 
-// logAbout picks from a launched service's output the lines that name the probe at fault, or else those
-// of its time. The last lines are of the shutdown, and tell something only if the service ended by itself.
+// logAbout picks from a launched service's output the lines that name the probe at fault, or else those of
+// its time, or else those before it. The last lines are of the shutdown, and tell something only if the service ended by itself.
 func (s *setting) logAbout(result *Result) []string {
 	const afterwards = time.Second
 	redact, trial := s.config.Redact, trialAtFault(result)
@@ -31,13 +31,12 @@ func (s *setting) logAbout(result *Result) []string {
 	if named := s.log.Matching(func(line service.Line) bool { return strings.Contains(line.Text, trial.Token) }, redact); len(named) > 0 {
 		return named
 	}
-	from, end := trial.Sent.At, to
-	for _, to = range []time.Duration{min(end, lastSign(trial)+afterwards), end} {
-		if lines := s.log.Matching(during, redact); len(lines) > 0 {
-			return lines
-		}
+	from, to = trial.Sent.At, min(to, lastSign(trial)+afterwards)
+	if lines := s.log.Matching(during, redact); len(lines) > 0 {
+		return lines
 	}
-	return nil
+	from = 0
+	return s.log.Matching(during, redact)
 }
 
 func lastSign(trial *history.Trial) time.Duration {

@@ -57,7 +57,8 @@ func firstFindings(result *contracttest.Result) []verdict.Finding {
 }
 
 func firstTrial(result *contracttest.Result) *history.Trial {
-	return result.History.Operations["processOrder"].Trials[0]
+	trials := result.History.Operations["processOrder"].Trials
+	return trials[slices.IndexFunc(trials, func(t *history.Trial) bool { return t.Scenario == result.Plan.Operations[0].Scenarios[0].Name })]
 }
 
 const (

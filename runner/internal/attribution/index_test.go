@@ -93,7 +93,7 @@ var _ = Describe("an index", func() {
 		sent := probe(token, order)
 		sent.Number, sent.Alone = "123456789", alone
 		index.Add(sent, "ours")
-		index.Published(token, brokers.Place{Address: "in", Partition: 2})
+		index.Published(token, brokers.Place{Address: "in", Partition: 2, Position: brokers.PositionAt(0)})
 	}
 	origin := func(prefix, partition, offset string) brokers.Record {
 		return record("", "failed", prefix+"topic=in", prefix+"partition="+partition, prefix+"offset="+offset)
@@ -133,11 +133,23 @@ var _ = Describe("an index", func() {
 	})
 
 	It("tells two trials of one payload apart by their tokens", func() {
-		index.Add(probe(index.Tokens.Next(), order), "later")
+		later := probe(index.Tokens.Next(), order)
+		later.Alone = true
+		index.Add(later, "later")
 		owner, _ := index.Owner(record(token, order))
 		Expect(owner).To(Equal("ours"))
 		owner, _ = index.Owner(record("", order))
 		Expect(owner).To(Equal("later"))
+	})
+
+	It("shares records without a token out among copies that are under way together", func() {
+		index.Add(probe(index.Tokens.Next(), order), "copy")
+		var owners []string
+		for range 4 {
+			owner, _ := index.Owner(record("", order))
+			owners = append(owners, owner)
+		}
+		Expect(owners).To(HaveExactElements("ours", "copy", "ours", "copy"))
 	})
 
 	It("goes by time only for a probe alone on a broker of its own, where tokens do not survive", func() {
