@@ -7,7 +7,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard fixtures/*/*/go.mod))
 .PHONY: build demo test test-brokers test-public check-contracts lint accuracy bench dist kafka kafka-stop
 
 build:
-	go build -o bin/ ./cmd/contract-test ./fixtures/cmd/reference-consumer
+	go build -o bin/ ./cmd/contract-test ./fixtures/services/reference/reference-consumer
 
 # `make demo FAULT=one-too-many` shows a failure; `bin/reference-consumer --list-faults` names the others.
 demo: build
@@ -29,7 +29,7 @@ tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd 
 test-brokers:
 	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) sh -ec '\
 		$(TAGGED_TEST) -p 3 $(call tagged,brokers) -ginkgo.label-filter=!quiet; \
-		$(TAGGED_TEST) -p 1 ./fixtures/queues ./fixtures/endtoend -ginkgo.label-filter=quiet -ginkgo.fail-on-empty'
+		$(TAGGED_TEST) -p 1 ./fixtures/services/queues ./fixtures/e2e -ginkgo.label-filter=quiet -ginkgo.fail-on-empty'
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
 test-public: build
@@ -48,15 +48,15 @@ $(LINT):
 lint: $(LINT)
 	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
 	fixtures/services/build.sh lint
-	fixtures/queues/lint.sh
-	fixtures/serializers/lint.sh
+	fixtures/services/queues/lint.sh
+	fixtures/services/serializers/lint.sh
 
 # Both need what test-brokers needs, and a machine that is doing nothing else.
 accuracy:
-	$(WITH) kafka -- go run ./fixtures/cmd/accuracy
+	$(WITH) kafka -- go run ./fixtures/measure/accuracy
 
 bench:
-	$(WITH) kafka rabbitmq moto -- go run ./fixtures/cmd/bench
+	$(WITH) kafka rabbitmq moto -- go run ./fixtures/measure/bench
 
 dist:
 	cmd/contract-test/dist.sh

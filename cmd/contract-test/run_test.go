@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/contract-test/fixtures/reference"
+	"example.com/contract-test/fixtures/services/reference"
 	"example.com/contract-test/runner/verdict"
 )
 

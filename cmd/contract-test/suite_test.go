@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"example.com/contract-test/fixtures/reference"
+	"example.com/contract-test/fixtures/services/reference"
 	"example.com/contract-test/reports"
 )
 

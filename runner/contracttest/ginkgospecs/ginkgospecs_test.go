@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"example.com/contract-test/fixtures/reference"
+	"example.com/contract-test/fixtures/services/reference"
 	"example.com/contract-test/runner/contracttest"
 	"example.com/contract-test/runner/contracttest/ginkgospecs"
 )
