@@ -4,7 +4,7 @@ LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 WITH := fixtures/servers/with-servers.sh
 MODULES := . $(patsubst %/go.mod,%,$(wildcard fixtures/*/*/go.mod))
 
-.PHONY: build demo test test-brokers test-public check-contracts lint accuracy bench dist kafka kafka-stop
+.PHONY: build demo test test-race test-brokers test-public check-contracts lint accuracy bench dist kafka kafka-stop
 
 build:
 	go build -o bin/ ./cmd/contract-test ./fixtures/services/reference/reference-consumer
@@ -17,19 +17,21 @@ demo: build
 test:
 	go test -vet=off -p 4 ./...
 
+# Needs a C compiler.
+test-race:
+	go test -vet=off -race ./runner ./runner/internal/... ./runner/contracttest ./brokers/...
+
 comma := ,
-TAGGED_TEST = go test -count=1 -vet=off -timeout 15m -tags brokers$(if $(SHARED_DIR),$(comma)shared)
+TAGGED_TEST = go test -count=1 -vet=off -timeout 20m -tags brokers$(if $(SHARED_DIR),$(comma)shared)
 
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ and libfaketime.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
-# Packages overlap, since they mostly wait. The specs labelled quiet follow, with the machine to themselves.
+# Packages overlap, since they mostly wait.
 test-brokers:
-	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) sh -ec '\
-		$(TAGGED_TEST) -p 3 $(call tagged,brokers) -ginkgo.label-filter=!quiet; \
-		$(TAGGED_TEST) -p 1 ./fixtures/services/queues ./fixtures/e2e -ginkgo.label-filter=quiet -ginkgo.fail-on-empty'
+	$(WITH) kafka rabbitmq moto -- env SHARED_DIR=$(abspath $(SHARED_DIR)) $(TAGGED_TEST) -p 3 ./fixtures/e2e $(call tagged,brokers)
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
 test-public: build

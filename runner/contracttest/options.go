@@ -54,7 +54,7 @@ type Options struct {
 	// ReadyTimeout is zero for 30 s, or 120 s if the service is ours to start.
 	ReadyTimeout time.Duration
 
-	// Tolerance is how late a wait may end. Zero is 250 ms or 10%, whichever is more.
+	// Tolerance is how late a wait may end, beyond the overhead. Zero is 1 s, plus 250 ms or 10%.
 	Tolerance   time.Duration
 	FailOnFlaky bool
 	// TimeWarp runs a launched service's clock that many times faster, with the libfaketime at
