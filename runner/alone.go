@@ -83,19 +83,21 @@ func (o *operation) withHooks(ctx context.Context, s sending, work func() error)
 }
 
 // borrow picks the probe with which a burst or a crash uses up the policy: one that was seen to, or in a
-// filtered run one that should. If there is none, it notes that the scenario was skipped.
-func (o *operation) borrow(scenario *scenarios.Scenario) *scenarios.Scenario {
+// filtered run one that is declared to. If there is none, it notes that the scenario was skipped.
+func (o *operation) borrow(ctx context.Context, scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
+	declared := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted && !s.Wedging() })
+	poison := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool { return s.Poison() && !s.Wedging() && o.rounds[s.Name] == 0 })
+	if declared == nil && poison != nil && len(o.assess().Evidence().Used) == 0 {
+		if err := o.runAlone(ctx, sending{source: poison, purpose: history.First}); err != nil {
+			return nil, err
+		}
+	}
 	var candidates []*scenarios.Scenario
 	for _, t := range o.assess().Evidence().Used {
 		candidates = append(candidates, t.Source)
 	}
-	for _, kept := range []func(*scenarios.Scenario) bool{
-		func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted && !s.Wedging() },
-		func(s *scenarios.Scenario) bool { return s.Poison() && !s.Wedging() },
-	} {
-		if spare := firstOf(o.plan.Spares, kept); spare != nil {
-			candidates = append(candidates, spare)
-		}
+	if declared != nil {
+		candidates = append(candidates, declared)
 	}
 	// Calls that carry nothing of a probe can only be failed for one at a time.
 	usable := func(s *scenarios.Scenario) bool {
@@ -108,20 +110,20 @@ func (o *operation) borrow(scenario *scenarios.Scenario) *scenarios.Scenario {
 		(*scenarios.Scenario).Hooked,
 	} {
 		if source := firstOf(candidates, func(s *scenarios.Scenario) bool { return preferred(s) && usable(s) }); source != nil {
-			return source
+			return source, nil
 		}
 	}
 	if o.history.Skipped[scenario.Name] = "not run: no probe was seen to use up the retry policy"; len(candidates) > 0 {
 		o.history.Skipped[scenario.Name] = "not run: the service's calls to its dependency carry nothing of the probe, so copies cannot be made to fail"
 	}
-	return nil
+	return nil, nil
 }
 
 // burst sends failing probes back to back, with a working one after every second.
 func (o *operation) burst(ctx context.Context, scenario *scenarios.Scenario, because history.Doubt) error {
-	source := o.borrow(scenario)
+	source, err := o.borrow(ctx, scenario)
 	if source == nil {
-		return nil
+		return err
 	}
 	working := firstOf(o.assess().Evidence().Handled, func(t *judge.Trial) bool { return !t.Source.Fails() && !t.Source.Hooked() })
 	return o.betweenHooks(ctx, sending{scenario: scenario, source: source, purpose: history.First, because: because}, func(s sending) error {
@@ -146,12 +148,12 @@ func (o *operation) crash(ctx context.Context) error {
 	if scenario == nil || o.assess().Halt != nil {
 		return nil
 	}
-	source := o.borrow(scenario)
+	source, err := o.borrow(ctx, scenario)
 	if source == nil {
-		return nil
+		return err
 	}
 	o.announce("running %q of %s alone", scenario)
-	err := o.betweenHooks(ctx, sending{scenario: scenario, source: source, purpose: history.First, alone: true}, func(s sending) error {
+	err = o.betweenHooks(ctx, sending{scenario: scenario, source: source, purpose: history.First, alone: true}, func(s sending) error {
 		trial, err := o.begin(ctx, s)
 		if err != nil {
 			return err

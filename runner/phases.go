@@ -269,6 +269,9 @@ func (o *operation) sendWedging(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := o.sampleJitter(ctx, false); err != nil {
+		return err
+	}
 	return o.repeatUnspared(ctx)
 }
 

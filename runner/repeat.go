@@ -119,12 +119,37 @@ func (o *operation) confirm(ctx context.Context, wholeRun bool) error {
 	}
 }
 
-// repeatAny repeats what needs the whole run to itself. Where the contract promises that no message holds
-// another up, and one did, it sends them together again: noise does not strike twice in the same way.
+// repeatAny repeats what needs the whole run to itself.
 func (o *operation) repeatAny(ctx context.Context) error {
-	if err := o.confirm(ctx, true); err != nil || o.plan.Retry == nil || o.plan.Retry.NonBlocking == nil {
+	err := o.sampleJitter(ctx, true)
+	if err == nil {
+		err = o.confirm(ctx, true)
+	}
+	if err != nil || o.plan.Retry == nil || o.plan.Retry.NonBlocking == nil {
 		return err
 	}
+	return o.repeatHeld(ctx)
+}
+
+// sampleJitter uses the policy up some more, for as long as jittered waits happen to fit a mistake too.
+func (o *operation) sampleJitter(ctx context.Context, wholeRun bool) error {
+	const mostSamples = 12
+	for o.plan.Retry != nil && o.plan.Retry.Jitter > 0 {
+		a, sent := o.assess(), len(o.history.Trials)
+		proof := a.Evidence()
+		if len(proof.Ties) == 0 || len(proof.Used) >= mostSamples || a.Halt != nil || a.Failed() || !wholeRun && o.mustBeAlone(proof.Used[0].Source) {
+			return nil
+		}
+		err := o.betweenHooks(ctx, sending{source: proof.Used[0].Source, because: history.Ambiguous}, func(s sending) error { return o.useUp(ctx, s, nil) })
+		if err != nil || o.history.Trials[sent].Sent.Address == "" || len(o.assess().Evidence().Used) == len(proof.Used) {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatHeld sends messages together again where one held another up, against the contract: noise does not strike twice in the same way.
+func (o *operation) repeatHeld(ctx context.Context) error {
 	a := o.assess()
 	held, _ := a.HeldUp()
 	used := firstOf(a.Evidence().Used, func(t *judge.Trial) bool { return t.Purpose == history.Latecomer })

@@ -58,10 +58,11 @@ func (o *operation) witnessProbe(a *judge.Assessment) (best *scenarios.Scenario,
 		answeredAtOnce
 		handled
 	)
-	answers, dropped := map[string]int{}, map[string]bool{}
+	answers, dropped, takesCopies := map[string]int{}, map[string]bool{}, false
 	for _, t := range a.Trials {
 		if dropped[t.Probe] = dropped[t.Probe] || t.Doubt == history.Duplicated; !t.Silent() {
 			answers[t.Probe]++
+			takesCopies = takesCopies || answers[t.Probe] > 1 && !t.Source.Probe.Fresh()
 		}
 	}
 	bestRank := 0
@@ -77,7 +78,7 @@ func (o *operation) witnessProbe(a *judge.Assessment) (best *scenarios.Scenario,
 		case t.Source.Probe.Defect != nil:
 			rank = poisonAnswered
 		case !t.Source.Fails() && t.First(schedule.Retry, schedule.DeadLetter) == nil:
-		case answers[t.Probe] == 1 && !t.Source.Probe.Fresh():
+		case !takesCopies && !t.Source.Probe.Fresh():
 			// The service may take a second one for a duplicate.
 			rank = answeredOnce
 		case len(t.Delays) > 0:

@@ -89,7 +89,7 @@ func (s *settings) addSecret(flags *pflag.FlagSet, name string, secret *string, 
 }
 
 func (s *settings) addRuleFlags(flags *pflag.FlagSet) {
-	flags.DurationVar(&s.options.Tolerance, "tolerance", 0, "how late a wait may end (default 250ms or 10%, whichever is more)")
+	flags.DurationVar(&s.options.Tolerance, "tolerance", 0, "how late a wait may end, beyond the overhead (default 1s, plus 250ms or 10%)")
 	flags.StringVar(&s.failOn, "fail-on", "", "also fail a `flaky` scenario, one that went wrong once in three trials")
 }
 

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/contract-test/runner/verdict"
@@ -105,13 +106,12 @@ func (a *Alignment) window(i int, overhead Overhead, rules Rules) (w verdict.Win
 	if unseen := rules.earliest(step.Before, a.Jitter); unseen > mayGoUnexplained {
 		w.To = min(w.To, start+unseen+max(overhead.Declared, overhead.Success))
 	}
-	if step.Deadline == 0 && step.After >= 0 {
-		// A gap is short by as much as the record before it was late, which an attempt never is.
-		shortest := start + rules.earliest(wait, a.Jitter)
-		if from.Sees != schedule.Attempt {
-			shortest -= rules.AtOnce() + mayGoUnexplained + overhead.Declared
-		}
-		w.From = max(w.From, shortest)
+	if step.Deadline == 0 && from.Sees == schedule.Attempt {
+		w.From = max(w.From, start+rules.earliest(wait, a.Jitter))
+	} else if first := a.Pairs[0]; step.Deadline == 0 && step.After >= 0 && first.Event != nil {
+		// Time in a queue is no wait. Steps may gain on an earlier record only as much as that can have trailed its attempt.
+		gained := max(start+rules.earliest(wait, a.Jitter), first.Event.Seen+rules.earliest(step.Due-first.Due, a.Jitter))
+		w.From = max(w.From, gained-rules.AtOnce()-overhead.Trail)
 	}
 	return w, slack
 }
@@ -143,8 +143,8 @@ func (a *Alignment) mark(p *Pair, slack time.Duration, rules Rules) Flaw {
 }
 
 // Unexplained is the time that neither the schedule nor so much overhead for each attempt accounts for:
-// what the steps fell behind, half of what they made up again, and what they lack. The schedule
-// is plausible unless they lack more than timers are inexact.
+// what the steps fell behind, made up again, and lack. A slow pickup that is made up counts half, since its
+// record may only have been late. The schedule is plausible unless they lack more than timers are inexact.
 func (a *Alignment) Unexplained(attempt, deadLetter time.Duration, rules Rules) (total time.Duration, plausible bool) {
 	var pickup, most, last, lacking time.Duration
 	for _, p := range a.Pairs {
@@ -161,13 +161,10 @@ func (a *Alignment) Unexplained(attempt, deadLetter time.Duration, rules Rules) 
 		}
 		most, last, lacking = max(most, off-jitter), max(0, off+jitter), max(lacking, -off-jitter)
 	}
-	return most - pickup + max(0, pickup-last)/2 + lacking, a.Flaw == None && lacking <= rules.Inexact(a.Total)
+	return most - pickup + max(0, most-max(last, pickup)) + max(0, pickup-last)/2 + lacking, a.Flaw == None && lacking <= rules.Inexact(a.Total)
 }
 
 // nearer reports whether a explains the events better than b does.
 func (a *Alignment) nearer(b *Alignment) bool {
-	if a.Flaw != b.Flaw {
-		return a.Flaw < b.Flaw
-	}
-	return a.Missing+len(a.Extra) < b.Missing+len(b.Extra)
+	return cmp.Or(cmp.Compare(a.Flaw, b.Flaw), cmp.Compare(len(a.Extra), len(b.Extra)), cmp.Compare(a.Missing, b.Missing)) < 0
 }

@@ -82,6 +82,7 @@ func (a *Assessment) Evidence() (proof Proof) {
 			}
 		}
 	}
+	proof.Ties = slices.DeleteFunc(proof.Ties, func(m schedule.Mistake) bool { return unlikely(proof.Used, m) })
 	return proof
 }
 

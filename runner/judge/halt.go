@@ -7,6 +7,7 @@ import (
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Halt is a service that has stopped working, and the earliest probe that it left unfinished.
@@ -95,9 +96,11 @@ func (a *Assessment) findHalt() {
 }
 
 // blame gives the earliest probe on a partition that is unfinished, or else the earliest poison that no sign followed.
+// One that gave no sign at all comes first: those before it were taken, and may only be starved of their retries.
 func (a *Assessment) blame(partition int32) *Trial {
 	trials := slices.DeleteFunc(slices.Clone(a.Trials), func(t *Trial) bool { return t.Sent.Partition != partition || t.Sent.Address == "" })
 	for _, guilty := range []func(*Trial) bool{
+		func(t *Trial) bool { return t.owes() && !t.Alive() && t.Overtaken == 0 && t.Purpose == history.First },
 		func(t *Trial) bool {
 			return t.owes() || t.Missing > 0 && t.Judged() && !t.IsWitness() && t.Overtaken == 0
 		},
@@ -119,8 +122,13 @@ func (a *Assessment) Exit() *Halt {
 		lived = lived || t.Alive()
 		unfinished := t.Missing > 0 && t.Judged() && t.Standing != Broken && t.Source.Fails()
 		unanswered := t.Source.Poison() && t.Overtaken == 0 && (t.Source.Wedging() || !t.Alive())
-		if (unfinished || unanswered) && (lived || t.Index == 0) {
+		// Of probes that were being retried side by side, the declared one is what the user knows.
+		better := halt.Trial == nil || halt.Trial.Source.Expect != contract.Exhausted && t.Source.Expect == contract.Exhausted && !t.Silent()
+		if (unfinished || unanswered) && (lived || t.Index == 0) && better {
 			halt.ID, halt.Trial = verdict.ConsumerStuck, t
+		}
+		// What follows a probe that the service never came to cannot be to blame.
+		if t.Missing > 0 && t.Judged() && !t.Alive() && t.Overtaken == 0 {
 			break
 		}
 	}

@@ -14,6 +14,8 @@ type Overhead struct {
 	Most, Likely time.Duration
 	// Declared is the contract's attemptTime. Success and DeadLetter are the quickest of each that followed no wait.
 	Declared, Success, DeadLetter time.Duration
+	// Trail is how long after its attempt a record may come.
+	Trail time.Duration
 }
 
 // quickest keeps the least of some durations, since noise and queueing can only add to them.
@@ -68,7 +70,7 @@ func (o *Operation) measure(trials []*Trial, shape contract.Shape) measures {
 }
 
 // attemptIn gives how long a trial took over its first step that follows no wait. That may also be a
-// slow dead letter, so an attempt took no longer than the trial's first step was late.
+// slow dead letter, so an attempt took no longer than each step before it was late.
 func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost time.Duration, found bool) {
 	if len(t.Events) == 0 || !t.Judged() || t.Crash != nil {
 		return 0, 0, false
@@ -81,18 +83,25 @@ func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost
 		return first.Seen, first.Seen, !mayHaveWaited
 	}
 	a := Align(usingUp, t.Events, Overhead{}, o.Rules)
+	atMost = contract.Longest
 	for i, p := range a.Pairs {
-		if from := a.From(i); p.Event != nil && p.Waits == from.Waits && p.Attempts > from.Attempts {
-			took = p.Event.Seen - a.Start(i)
-			return took, max(0, min(took, a.Pairs[0].Event.Seen-a.Pairs[0].Window.Due)), a.Missing == 0 || i == 0
+		if p.Event == nil {
+			break
+		}
+		took = p.Event.Seen - p.Window.Due
+		if atMost = max(0, min(atMost, took)); p.Waits == a.From(i).Waits && p.Attempts > a.From(i).Attempts {
+			return took, atMost, true
 		}
 	}
 	return 0, 0, false
 }
 
 // overheadOf prefers a probe's own measure to that of others, and one taken alone to any.
-func (o *Operation) overheadOf(probe string, m measures) Overhead {
-	overhead := Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration}
+func (o *Operation) overheadOf(t *Trial, m measures) Overhead {
+	probe, overhead := t.Probe, Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration, Trail: usualLag}
+	if t.alone() {
+		overhead.Trail = mayGoUnexplained + overhead.Declared
+	}
 	if o.Plan.DeadLetter != nil {
 		overhead.DeadLetter = min(m.deadLetter.Duration, o.Plan.DeadLetter.Wait)
 	}

@@ -100,6 +100,9 @@ func blameExit(operations []*OperationRuling) (blamed bool) {
 func (o *OperationRuling) inspect(inspector *content.Inspector, foreign map[string]int) {
 	trialsWith := map[verdict.ID]int{}
 	for _, t := range o.Trials {
+		if t.Purpose == history.Scouting {
+			continue
+		}
 		var records []int
 		for _, e := range t.Events {
 			if e.Record >= 0 && t.Judged() {

@@ -3,6 +3,8 @@ package judge
 import (
 	"cmp"
 	"slices"
+	"sort"
+	"time"
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
@@ -39,9 +41,9 @@ func (a *Assessment) settle() {
 		}
 	}
 	for _, t := range a.Trials {
-		// Of all trials with one payload, the service took a single one through its steps.
-		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && t.First(schedule.Retry) == nil &&
-			(t.Alive() || t.Overtaken > 0 || t.Progress == "")
+		// Of all trials with one payload, the service took a single one through its steps, and began none for this.
+		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > a.Rules.earliest(t.Delays[0], t.Jitter)
+		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
 		t.Standing, t.Doubt = a.standingOf(t, duplicate, spare)
 	}
 	if jitteredTooShort(a.Trials) {
@@ -77,7 +79,7 @@ func (a *Assessment) standingOf(t *Trial, duplicate bool, spare map[string]int) 
 	case duplicate:
 		return Suspect, history.Duplicated
 	case guessed, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0),
-		t.Missing > 0 && !t.alone() && (spare[t.nextStep().At] >= 0 || t.Silent() && a.mayHaveSkipped(t)):
+		t.Missing > 0 && !t.alone() && (slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 }) || t.Silent() && a.mayHaveSkipped(t)):
 		return Suspect, history.Misplaced
 	case t.Flaw == Unfinished && !t.witnessed:
 		return Open, ""
@@ -100,6 +102,16 @@ func (a *Alignment) nextStep() Pair {
 	return a.Pairs[slices.IndexFunc(a.Pairs, func(p Pair) bool { return p.Event == nil })]
 }
 
+// awaitedAt gives each address where an unfinished trial could go on. That of a call is "".
+func (t *Trial) awaitedAt() (addresses []string) {
+	for _, a := range append(slices.Clip(t.Possible), t.Alignment) {
+		if t.Missing > 0 && a.Missing > 0 && !slices.Contains(addresses, a.nextStep().At) {
+			addresses = append(addresses, a.nextStep().At)
+		}
+	}
+	return addresses
+}
+
 // spareRecords gives, for each address where a step is missing, by how many the records that may be any probe's outnumber those steps.
 func (a *Assessment) spareRecords() map[string]int {
 	spare := map[string]int{}
@@ -107,8 +119,8 @@ func (a *Assessment) spareRecords() map[string]int {
 		spare[address] = count
 	}
 	for _, t := range a.Trials {
-		if t.Missing > 0 {
-			spare[t.nextStep().At]--
+		for _, address := range t.awaitedAt() {
+			spare[address]--
 		}
 		for _, e := range t.Extra {
 			if e.Record >= 0 && !t.Records[e.Record].Certain() {
@@ -177,15 +189,20 @@ func (t *Trial) provesWaits() bool {
 	return t.Standing == Sound && t.Outcome == contract.Exhausted && len(t.Pairs) > 0
 }
 
-// noteHeld finds the steps that came later than the attempts of other probes meanwhile can explain.
+// noteHeld finds the steps that came, while another probe was under way, later than the attempts meanwhile can explain.
 func (a *Assessment) noteHeld() {
-	var times []float64
+	var seen, begun, ended []time.Duration
 	for _, t := range a.Trials {
+		begun, ended = append(begun, t.Sent.At), append(ended, max(t.Last(), t.Sent.At+t.Total))
 		for _, e := range t.Events {
-			times = append(times, (t.Sent.At + e.Seen).Seconds())
+			seen = append(seen, t.Sent.At+e.Seen)
 		}
 	}
-	slices.Sort(times)
+	slices.Sort(seen)
+	slices.Sort(ended)
+	before := func(times []time.Duration, at time.Duration) int {
+		return sort.Search(len(times), func(i int) bool { return times[i] >= at })
+	}
 	for _, t := range a.Trials {
 		if t.alone() || t.Standing != Sound && t.Standing != Cleared || t.Crash != nil || a.Plan.Retry == nil || a.rebalancedAt(t) >= 0 {
 			continue
@@ -194,11 +211,10 @@ func (a *Assessment) noteHeld() {
 			if p.Event == nil || !p.Anchors() && (p.After >= 0 || t.Outcome == contract.Recovered) {
 				continue
 			}
-			from, _ := slices.BinarySearch(times, (t.Sent.At + t.Start(i)).Seconds())
-			to, _ := slices.BinarySearch(times, (t.Sent.At + p.Event.Seen).Seconds())
-			wait := p.Due - t.From(i).Due
-			explained := share(max(t.Overhead.Most, t.Overhead.Success, t.Overhead.DeadLetter), float64(to-from+p.Attempts)) + share(wait, t.Jitter) + t.Noise
-			t.Held = t.Held || p.Event.Seen-p.Window.Due > explained+a.Rules.Allowance(wait, 1)
+			from, to, wait := t.Sent.At+t.Start(i), t.Sent.At+p.Event.Seen, p.Due-t.From(i).Due
+			attempts := before(seen, to) - before(seen, from) + p.Attempts
+			explained := share(max(t.Overhead.Most, t.Overhead.Success, t.Overhead.DeadLetter), float64(attempts)) + share(wait, t.Jitter) + t.Noise
+			t.Held = t.Held || before(begun, to)-before(ended, from) > 1 && p.Event.Seen-p.Window.Due > explained+a.Rules.Allowance(wait, 1)
 		}
 	}
 }

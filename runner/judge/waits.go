@@ -2,6 +2,7 @@ package judge
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"example.com/contract-test/scenarios/contract"
@@ -16,12 +17,15 @@ func (o *Operation) compare(t *Trial) {
 	overhead, margin := t.Overhead, o.Rules.Real(leastEarly)
 	attempt := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead()))
 	own, _ := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+	if overhead.Declared > 0 {
+		own = min(own, t.uneven(overhead.Declared))
+	}
 	least := own - margin
+	overhead.Most += t.Noise
 	for _, neighbour := range t.Neighbours() {
 		a := Align(neighbour, t.Events, overhead, o.Rules)
 		left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
-		// Under jitter, longer delays allow most of the contract's too, but make each less likely.
-		if plausible && left <= own+margin+t.Noise && (t.Jitter == 0 || a.Total < t.Total) {
+		if plausible && left <= own+margin+t.Noise {
 			t.Ties = append(t.Ties, a.Mistake)
 			if left > own+margin && t.Flaw == None {
 				t.Flaw = Unclear
@@ -35,7 +39,7 @@ func (o *Operation) compare(t *Trial) {
 			least, t.Rival = left, a.Mistake
 		}
 	}
-	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, overhead.Most), 0, o.Rules)
+	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, t.Overhead.Most), 0, o.Rules)
 	t.Unexplained = min(t.Unexplained, own)
 	last := t.Pairs[len(t.Pairs)-1]
 	switch {
@@ -61,6 +65,21 @@ func (a *Alignment) NeededOverhead() time.Duration {
 		}
 	}
 	return excess / time.Duration(max(1, attempts))
+}
+
+// uneven is the time that one and the same overhead on each wait, no longer than most, leaves unexplained.
+func (a *Alignment) uneven(most time.Duration) (total time.Duration) {
+	for pass := range 2 {
+		for i, p := range a.Pairs {
+			if from := a.From(i); p.Event != nil && p.Deadline == 0 && p.Waits > from.Waits {
+				attempts, excess := time.Duration(max(1, p.Attempts-from.Attempts)), p.Event.Seen-p.Window.Due
+				if most = min(most, max(0, excess)/attempts); pass > 0 {
+					total += (excess - attempts*most).Abs()
+				}
+			}
+		}
+	}
+	return total
 }
 
 func (a *Alignment) onlyLate(sign schedule.Sign) bool {
@@ -98,4 +117,18 @@ func jitteredTooShort(trials []*Trial) bool {
 	}
 	logFactorial, _ := math.Lgamma(n + 1)
 	return n > 0 && n*math.Log(sum)-logFactorial-logWidths < math.Log(falseAlarm)
+}
+
+// unlikely reports whether jittered trials together rule out a mistake with longer waits, although it allows each of them:
+// on average they ended less than a third of the way to it.
+func unlikely(trials []*Trial, mistake schedule.Mistake) bool {
+	var excess, longer time.Duration
+	for _, t := range trials {
+		neighbours, last := t.Neighbours(), t.Pairs[len(t.Pairs)-1]
+		if i := slices.IndexFunc(neighbours, func(s schedule.Schedule) bool { return s.Mistake == mistake }); i >= 0 && t.Jitter > 0 && t.Standing == Sound {
+			steps := neighbours[i].Steps
+			excess, longer = excess+last.Event.Seen-last.Event.InCalls-last.Due-time.Duration(last.Attempts)*t.Overhead.Likely, longer+steps[len(steps)-1].Due-last.Due
+		}
+	}
+	return longer > 0 && excess < longer/3
 }

@@ -1,0 +1,237 @@
+package judge_test
+
+import (
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios/contract"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// tried gives a run of one trial for each letter: Clean, Late, Unclear, Doubled or Proven early. During one in
+// lower case the runner stalled.
+func tried(letters string, options ...option) *run {
+	courses := map[rune]string{'C': usualCourse, 'L': "retry 0,4,10 dead 28", 'D': usualCourse + ",27", 'P': "retry 0,1,2 dead 3", 'U': "retry 0,2,8 dead 30"}
+	r := given(append([]option{usual}, options...)...)
+	send := r.first
+	for _, letter := range letters {
+		t := send("exhausted", courses[letter&^' '])
+		if letter >= 'a' {
+			r.history.Stalls = append(r.history.Stalls, during(t, 2, 4))
+		}
+		send = r.alone
+	}
+	return r
+}
+
+var _ = Describe("confirming a suspicion", func() {
+	DescribeTable("decides by the undisturbed trials alone", func(letters, want string) {
+		for n := 1; n < len(letters); n++ {
+			Expect(tried(letters[:n]).suspects()).To(ConsistOf("exhausted"), letters[:n])
+			Expect(tried(letters[:n]).said()).To(HavePrefix("inconclusive"), letters[:n])
+		}
+		r := tried(letters)
+		Expect(r.said()).To(Equal(want))
+		Expect(r.suspects()).To(BeEmpty())
+		Expect(r.verdict().Scenarios[0].Trials).To(HaveLen(len(letters)))
+	},
+		Entry(nil, "C", "passed"),
+		Entry(nil, "LC", "passed"),
+		Entry(nil, "LLL", "failed retry-late"),
+		Entry(nil, "LLCL", "failed retry-late"),
+		Entry(nil, "LLCC", "passed flaky"),
+		Entry(nil, "LLUC", "inconclusive too-noisy windows-too-wide"),
+		Entry(nil, "UUU", "inconclusive windows-too-wide"),
+		Entry(nil, "D", "failed dead-letter-duplicate"),
+		Entry(nil, "LD", "failed dead-letter-duplicate"),
+		Entry(nil, "LllC", "passed"),
+		Entry(nil, "LlLL", "failed retry-late"),
+		Entry(nil, "Llllll", "inconclusive too-noisy"),
+		Entry(nil, "P", "failed retry-early"),
+		Entry(nil, "p", "failed retry-early"),
+		Entry(nil, "LP", "failed retry-early"),
+	)
+
+	DescribeTable("lets no later trial erase a proof", func(letters string) {
+		Expect(tried(letters).findings()).To(HaveExactElements(And(HaveField("ID", verdict.RetryEarly), HaveField("Proven", true))))
+	}, Entry(nil, "PCCC"), Entry(nil, "LPCC"), Entry(nil, "LpC"))
+
+	It("fails a flaky scenario only when asked to", func() {
+		Expect(tried("LLCC").verdict().Scenarios[0].Flaky).To(BeTrue())
+		Expect(tried("LC").verdict().Scenarios[0].Flaky).To(BeFalse())
+		Expect(tried("LLCC", ruled(judge.Rules{FailOnFlaky: true})).said()).To(Equal("failed flaky"))
+	})
+
+	It("lets no clean trial erase a wrong count", func() {
+		Expect(tried("DCCC").said()).To(Equal("failed dead-letter-duplicate"))
+	})
+
+	It("says why each repeat was made", func() {
+		r := tried("LC")
+		r.trials.Trials[2].Because = history.WrongTime
+		Expect(r.verdict().Scenarios[0].Repeats).To(HaveExactElements("tried again alone, because a wait was off: no flaw"))
+	})
+
+	DescribeTable("gives an extra record a second look only where it may not be the service's", func(excuse func(*run, *history.Trial)) {
+		for again, want := range map[string]string{usualCourse: "passed", usualCourse + ",27": "failed dead-letter-duplicate"} {
+			r := given(usual)
+			doubled := r.first("exhausted", usualCourse+",27")
+			for excuse(r, doubled); len(r.suspects()) > 0; {
+				excuse(r, r.alone("exhausted", again))
+			}
+			Expect(r.said()).To(Equal(want))
+		}
+	},
+		Entry("a rebalance, unless it comes at the same step each time", func(r *run, t *history.Trial) { r.trials.Rebalances = append(r.trials.Rebalances, during(t, 9, 10)) }),
+		Entry("a broker that duplicates", func(r *run, _ *history.Trial) { r.trials.Sight.Duplicates = true }),
+		Entry("a record with no token", func(_ *run, t *history.Trial) { t.Records[3].By = history.ByCopy }),
+	)
+
+	It("holds all probes of an operation to one shape", func() {
+		with := func(other string) string {
+			r := given(usual)
+			r.first("exhausted", usualCourse)
+			r.first("schema-violation", other)
+			return r.confirming(map[string]string{"exhausted": usualCourse, "schema-violation": other}).said()
+		}
+		Expect(with(usualCourse)).To(Equal("passed"))
+		Expect(with("retry 2,8,26 dead 26")).To(HavePrefix("failed"))
+	})
+
+	It("never chooses a shape step by step", func() {
+		Expect(given(usual).always("exhausted", "retry 0,2,20 dead 26").said()).To(HavePrefix("failed"))
+	})
+})
+
+var _ = Describe("a whole run", func() {
+	It("proves nothing if nothing is promised", func() {
+		Expect(given(noDeadLetter).always("valid", "consumed").said()).To(Equal("inconclusive nothing-promised"))
+		Expect(given(noDeadLetter, replying).always("valid", "reply 0").said()).To(Equal("passed"))
+	})
+
+	It("proves nothing until a message is handled", func() {
+		r := given(usual, replying)
+		r.trials.Trials = nil
+		Expect(r.always("valid", usualCourse).always("exhausted", usualCourse).said()).To(Equal("inconclusive nothing-handled"))
+		Expect(r.always("handled", "reply 0").said()).To(Equal("passed"))
+	})
+
+	It("proves nothing if a probe that was declared could not be sent", func() {
+		r := tried("C")
+		r.trials.Skipped[r.scenario("rejected").Name] = "this broker carries only text"
+		Expect(r.said()).To(Equal("inconclusive check-not-run"))
+	})
+
+	It("fails a message that is handled alone and dead-lettered beside a failing one", func() {
+		r := tried("C")
+		r.beside("valid", usualCourse)
+		r.alone("valid", "consumed")
+		Expect(r.said()).To(HavePrefix("failed"))
+	})
+
+	DescribeTable("lets a message reach another operation's route only through its input", func(course, want string) {
+		r, other := given(usual, replying, filtered), given(replying).always("rejected", "dead 0")
+		other.operation.Name, other.operation.Input, other.operation.Reply.Route = "refund", route("refunds"), route("refunded")
+		other.trials.Trials[0].Records[0].Address = "refunded"
+		r.plan.Operations, r.history.Operations["refund"], r.trials.SeesInputs = append(r.plan.Operations, other.operation), other.trials, true
+		Expect(r.always("handled", course).said()).To(Equal(want))
+	}, Entry(nil, "reply 0 refunds 0.1 refunded 0.2", "passed"), Entry(nil, "reply 0 refunded 0.2", "failed message-misrouted"))
+
+	It("warns of a service that never commits, and of one that was not seen to recover", func() {
+		r := tried("C")
+		ids := func() []verdict.Finding { return r.verdict().Findings }
+		Expect(ids()).To(HaveExactElements(HaveField("ID", verdict.RecoveryNotSeen)))
+		r.always("recovered 1", "retry 0")
+		Expect(ids()).To(BeEmpty())
+		for _, t := range r.trials.Trials {
+			t.Progress = history.Pending
+		}
+		Expect(ids()).To(HaveExactElements(HaveField("ID", verdict.NeverCommitted)))
+	})
+
+	It("proves nothing until a probe uses up the policy", func() {
+		r := given(usual).always("rejected", "dead 0").always("recovered 2", "retry 0,2").always("valid", "consumed")
+		Expect(r.said()).To(Equal("inconclusive policy-not-exercised"))
+		Expect(r.findings()[0].Snippet).To(And(ContainSubstring("expect: exhausted"), ContainSubstring(order)))
+		Expect(r.always("unparseable", usualCourse).said()).To(Equal("passed"))
+	})
+
+	It("answers only for the scenarios that a filter names", func() {
+		Expect(given(usual, filtered).always("rejected", "dead 0").said()).To(Equal("passed"))
+		Expect(given(usual, filtered, inProcess, noDeadLetter).always("exhausted", "consumed").said()).To(Equal("inconclusive policy-not-exercised"))
+	})
+
+	It("does not pass a scenario that was never sent", func() {
+		r := tried("C")
+		r.scenario("tombstone")
+		Expect(r.said()).To(Equal("inconclusive"))
+		r.trials.Skipped["tombstone"] = "this broker has no tombstones"
+		Expect(r.said()).To(Equal("passed"))
+	})
+
+	It("does not pass when nothing was run", func() {
+		r := given(usual, filtered)
+		Expect(r.said()).To(Equal("inconclusive nothing-run"))
+		r.trials.Skipped[r.scenario("tombstone").Name] = "this broker has no tombstones"
+		Expect(r.said()).To(Equal("inconclusive nothing-run"))
+	})
+
+	DescribeTable("is inconclusive when it ends early, unless a violation stands", func(reason history.Reason) {
+		abort := &history.Abort{Reason: reason}
+		for letters, status := range map[string]string{"C": "inconclusive", "LL": "inconclusive", "LLL": "failed", "P": "failed"} {
+			whole, part := tried(letters), tried(letters)
+			whole.history.Abort, part.trials.Abort = abort, abort
+			Expect([]string{whole.said(), part.said()}).To(HaveEach(And(HavePrefix(status), ContainSubstring(string(reason)))), letters)
+		}
+	},
+		Entry(nil, history.BrokerUnreachable), Entry(nil, history.BrokerLost), Entry(nil, history.ServiceNotReady),
+		Entry(nil, history.ServiceGone), Entry(nil, history.SharedInput), Entry(nil, history.SetupFailed), Entry(nil, history.Interrupted),
+	)
+})
+
+var _ = DescribeTable("a crash from second 3 to 5", func(course, want string) {
+	r := tried("C")
+	for purpose := history.First; purpose == history.First || len(r.suspects()) > 0; purpose = history.Confirming {
+		t := r.send(purpose, "crash", "exhausted", course)
+		t.Crash = new(during(t, 3, 5))
+		r.trials.Rebalances = append(r.trials.Rebalances, *t.Crash)
+	}
+	Expect(r.said()).To(Equal(want))
+},
+	Entry("may repeat and delay anything", "retry 0,2,11,11.5 dead 30,31", "passed"),
+	Entry("must not lose the message", "retry 0,2", "failed message-lost"),
+	Entry("proves nothing once the message has its outcome", "retry 0,1,2 dead 2.5", "inconclusive check-not-run"),
+)
+
+var _ = DescribeTable("a burst", func(second, healthy, want string) {
+	r := given(usual, replying).always("exhausted", usualCourse).always("handled", "reply 0").always("handled", "reply 0")
+	for round, purpose := 0, history.First; round == 0 || len(r.suspects()) > 0; round, purpose = round+1, history.Confirming {
+		r.send(purpose, "burst", "exhausted", usualCourse).Round = round
+		r.send(purpose, "burst", "exhausted", second).Round = round
+		r.send(purpose, "burst", "handled", healthy).Round = round
+		r.witnessed()
+	}
+	Expect(r.said()).To(Equal(want))
+},
+	Entry("may queue", "retry 20,40,60 dead 90", "reply 50", "passed"),
+	Entry("must not share a counter", "retry 0 dead 2", "reply 0", "failed retry-too-few"),
+	Entry("must not lose a failing message", "retry 0,2,8", "reply 0", "failed dead-letter-missing"),
+	Entry("must not lose a healthy one", usualCourse, "consumed", "failed reply-missing"),
+	Entry("must not skip the waits", "retry 0,0,0 dead 0", "reply 0", "failed retry-early"),
+)
+
+var _ = DescribeTable("a hook", func(failure history.HookFailure, want string) {
+	r := given(usual)
+	hooks := []contract.Hook{{Command: "true", Position: contract.Position{File: "api.yaml", Line: 7}}}
+	r.scenario("exhausted").Before, r.scenario("exhausted").After = hooks, hooks
+	r.always("exhausted", usualCourse, func(t *history.Trial) { t.Hooks = []history.HookFailure{failure} })
+	Expect(r.said()).To(Equal(want))
+	Expect(r.findings()[0].Position.Line).To(Equal(7))
+},
+	Entry("that fails before", history.HookFailure{}, "inconclusive hook-failed"),
+	Entry("that gets another answer before", history.HookFailure{Mismatch: true}, "inconclusive hook-failed"),
+	Entry("that fails after", history.HookFailure{After: true}, "inconclusive hook-failed"),
+	Entry("that gets another answer after", history.HookFailure{After: true, Mismatch: true}, "failed value-mismatch"),
+	Entry("whose mismatch is advisory", history.HookFailure{After: true, Mismatch: true, Advisory: true}, "passed value-mismatch"),
+)

@@ -1,0 +1,59 @@
+package judge_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/brokers"
+	"example.com/contract-test/runner/history"
+)
+
+var _ = Describe("a broker that hides retries and moves messages itself", func() {
+	redriving := func(limit int) *run {
+		r := given(usual)
+		r.trials.Sight = brokers.Sight{Unwatched: map[string]string{"retry": "the service reads it"}, Limit: limit, MoveDelay: 30 * time.Second}
+		return r
+	}
+	after := func(deliveries int) func(*history.Trial) {
+		return func(t *history.Trial) { t.Records[0].Deliveries = deliveries }
+	}
+
+	DescribeTable("judges the dead letter", func(course string, deliveries int, want string) {
+		Expect(redriving(4).always("exhausted", course, after(deliveries)).said()).To(Equal(want))
+	},
+		Entry("after the waits and the broker's own", "dead 56", 4, "passed"),
+		Entry("after the next delay in place of the broker's", "dead 80", 4, "passed"),
+		Entry("that the service sent itself, with no further wait", "dead 26", 0, "passed"),
+		Entry("without the broker's wait, which could be a shorter backoff", "dead 26", 4, "failed retry-early"),
+		Entry("after waits that are too long", "dead 70", 4, "failed retry-late"),
+		Entry("after one delivery too many", "dead 56", 5, "failed retry-too-many"),
+		Entry("after one delivery too few", "dead 56", 3, "failed retry-too-few"),
+	)
+
+	DescribeTable("lets the service shorten the broker's wait where each attempt is seen", func(course, want string) {
+		Expect(redriving(4).always("dependency exhausted", course, after(4)).said()).To(Equal(want))
+	},
+		Entry(nil, "failed 0,2,8,26 dead 56", "passed"),
+		Entry(nil, "failed 0,2,8,26 dead 26.1", "passed"),
+		Entry(nil, "failed 0,2,4,6 dead 36", "failed retry-early"),
+	)
+
+	DescribeTable("compares the broker's limit with the contract, whatever the probes show", func(limit int, want string) {
+		Expect(redriving(limit).always("exhausted", "dead 26").said()).To(Equal(want))
+	}, Entry(nil, 4, "passed"), Entry(nil, 3, "failed retry-too-few"), Entry(nil, 5, "failed retry-too-many"))
+
+	DescribeTable("tells waits of 8, 16 and 32 s from its own flat timeout", func(course, want string) {
+		r := redriving(4)
+		exponential(3, 8, 2)(r)
+		Expect(r.always("exhausted", course, after(4)).said()).To(Equal(want))
+	},
+		Entry(nil, "dead 86", "passed"),
+		Entry("which gives the same total as a service that sets a fourth delay", "dead 120", "inconclusive windows-too-wide"),
+	)
+
+	It("says what it did not see", func() {
+		Expect(redriving(4).always("exhausted", "dead 56", after(4)).verdict().Unproved).To(ContainElement("the retry messages were not observed: the service reads it"))
+	})
+})
