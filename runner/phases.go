@@ -34,6 +34,7 @@ func (r *run) test(ctx context.Context, operations []*operation, last bool) erro
 		func() error { return each(ctx, consumers, sharedConsumer.repeat) },
 		func() error { return inTurn(ctx, operations, (*operation).repeatAny) },
 		func() error { return each(ctx, operations, (*operation).conclude) },
+		func() error { return inTurn(ctx, operations, (*operation).repeatLate) },
 		func() error { return inTurn(ctx, operations, (*operation).crash) },
 	} {
 		if err := phase(); err != nil {

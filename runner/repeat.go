@@ -131,9 +131,21 @@ func (o *operation) repeatAny(ctx context.Context) error {
 	return o.repeatHeld(ctx)
 }
 
+// repeatLate repeats what came into doubt only during the watch.
+func (o *operation) repeatLate(ctx context.Context) error {
+	if len(o.suspects(o.assess(), true)) == 0 {
+		return nil
+	}
+	o.concluded = false
+	if err := o.confirm(ctx, true); err != nil {
+		return err
+	}
+	return o.conclude(ctx)
+}
+
 // sampleJitter uses the policy up some more, for as long as jittered waits happen to fit a mistake too.
 func (o *operation) sampleJitter(ctx context.Context, wholeRun bool) error {
-	const mostSamples = 12
+	const mostSamples = 24
 	for o.plan.Retry != nil && o.plan.Retry.Jitter > 0 {
 		a, sent := o.assess(), len(o.history.Trials)
 		proof := a.Evidence()

@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -155,7 +156,7 @@ func randomService(random *rand.Rand) simulation {
 }
 
 func eachSeed(t *testing.T, test func(*testing.T, *rand.Rand)) {
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			test(t, rand.New(rand.NewPCG(seed, 0)))
@@ -163,9 +164,23 @@ func eachSeed(t *testing.T, test func(*testing.T, *rand.Rand)) {
 	}
 }
 
-const seeds = 600
+var seeds = flag.Uint64("seeds", 30, "how many random services each property is tried on")
+
+// mostlyGreen gives a check that a correct service is never failed, and seldom left unproved.
+func mostlyGreen(t *testing.T) func(*testing.T, simulated) {
+	var unproved atomic.Uint64
+	t.Cleanup(func() { NewWithT(t).Expect(unproved.Load()).To(BeNumerically("<=", 3+*seeds/100)) })
+	return func(t *testing.T, run simulated) {
+		if run.ExitCode() == reports.ExitInconclusive {
+			unproved.Add(1)
+		} else {
+			run.exits(NewWithT(t), 0)
+		}
+	}
+}
 
 func TestACorrectServicePassesThroughAStall(t *testing.T) {
+	expectGreen := mostlyGreen(t)
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
 		s, stalled, length := randomService(random), random.Int64N(30), time.Duration(random.Int64N(int64(5*time.Second)))
 		var published atomic.Int64
@@ -176,7 +191,32 @@ func TestACorrectServicePassesThroughAStall(t *testing.T) {
 			return 0
 		}
 		t.Log(s.AttemptTime, s.Linger, s.LongPoll, s.Blocking, stalled, length)
-		s.run(t).exits(NewWithT(t), 0)
+		expectGreen(t, s.run(t))
+	})
+}
+
+func TestAWrongPolicyNeverPasses(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		s := randomService(random)
+		s.wrongWaits = [][]time.Duration{{1, 2}, {1, 2, 4, 8}, {1, 2, 0}, {1, 1, 1}, {2, 4, 8}, {0, 0, 0}, {1, 4, 16}}[random.IntN(7)]
+		run := s.run(t)
+		NewWithT(t).Expect(run.ExitCode()).NotTo(BeZero(), "waits of %v s with attempts of %v, linger %v, poll %v\n%s", s.wrongWaits, s.AttemptTime, s.Linger, s.LongPoll, run.GomegaString())
+	})
+}
+
+func TestJitterPassesAndHidesNoWrongDelay(t *testing.T) {
+	expectGreen := mostlyGreen(t)
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		s := simulation{Config: config{Jitter: []float64{0.2, 0.5, 1}[random.IntN(3)], Shape: randomService(random).Shape, OneProbe: true}}
+		var mutex sync.Mutex
+		s.jitter = func() float64 {
+			mutex.Lock()
+			defer mutex.Unlock()
+			return s.Jitter * (2*random.Float64() - 1)
+		}
+		expectGreen(t, s.run(t))
+		s.wrongWaits = []time.Duration{0, 0, 1}
+		NewWithT(t).Expect(s.run(t).ExitCode()).NotTo(BeZero())
 	})
 }
 

@@ -39,6 +39,9 @@ type simulation struct {
 	parallel int
 	// pause is how long the service is held up before each record that it publishes.
 	pause func() time.Duration
+	// wrongWaits are the seconds that it waits in place of the contract's, and jitter gives the share by which each is off.
+	wrongWaits []time.Duration
+	jitter     func() float64
 	// alter gives the addresses that a record goes to in place of the right one.
 	alter func(address string, retries int) []string
 	// beside runs while the run does.
@@ -139,7 +142,17 @@ func (s simulation) handle(ctx context.Context, broker *memory.Broker, record br
 		retries = int(binary.BigEndian.Uint32(count))
 	}
 	wait := func(d time.Duration) { _ = clock.Sleep(ctx, d, nil) }
-	backOff := func() { wait(cmp.Or(s.Initial, time.Second)<<(retries-1) + s.LongPoll) }
+	waits := []time.Duration{1, 2, 4}
+	if s.wrongWaits != nil {
+		waits = s.wrongWaits
+	}
+	backOff := func() {
+		delay := waits[retries-1] * cmp.Or(s.Initial, time.Second)
+		if s.jitter != nil {
+			delay += time.Duration(s.jitter() * float64(delay))
+		}
+		wait(delay + s.LongPoll)
+	}
 	publish := func(suffix string, message brokers.Message) {
 		message.Headers = append(slices.Clip(message.Headers), brokers.Header{Name: "RetryCount", Value: binary.BigEndian.AppendUint32(nil, uint32(retries))})
 		addresses := []string{input + suffix}
@@ -173,7 +186,7 @@ func (s simulation) handle(ctx context.Context, broker *memory.Broker, record br
 		case s.Lenient || valid && *order.OrderID != "DECLINE-1" && *order.OrderID != "REJECT-1" && (*order.OrderID != "FLAKY-2" || retries >= 2):
 			publish(".confirmed", brokers.Message{Key: record.Key, Headers: record.Headers, Payload: fmt.Append(nil, `{"orderId":"A","status":"confirmed"}`)})
 			return
-		case retries >= 3 || valid && *order.OrderID == "REJECT-1":
+		case retries >= len(waits) || valid && *order.OrderID == "REJECT-1":
 			publish(".dlq", record.Message)
 			return
 		}

@@ -12,6 +12,7 @@ import (
 	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
 )
 
 // Draft is the policy that one operation was seen to follow.
@@ -204,25 +205,33 @@ func (d *Draft) fromRecords(courses []course) {
 	best := fit{cost: math.Inf(1)}
 	var line timeline
 	var rival *contract.Backoff
-	for _, reading := range []struct {
-		shape   contract.Shape
-		retries int
-		steps   []int
-		oddness float64
-	}{
-		{contract.PublishThenWait, seen, append([]int{0}, stepsUpTo(seen)...), 0},
-		{contract.WaitThenPublish, seen, append(stepsUpTo(seen), 0), 0},
-		{contract.HandOver, seen - 1, slices.Concat([]int{0}, stepsUpTo(seen-1), []int{0}), 2},
-	} {
-		tried := timeline{gaps: gaps, steps: reading.steps[:len(gaps[0])]}
-		if f, other := tried.best(); reading.retries > 0 && f.cost+reading.oddness < best.cost {
-			best, best.cost, rival, line, d.Shape, d.Retries = f, f.cost+reading.oddness, other, tried, reading.shape, reading.retries
+	for _, shape := range []contract.Shape{contract.PublishThenWait, contract.WaitThenPublish, contract.HandOver} {
+		for retries := max(1, seen-1); retries <= seen; retries++ {
+			tried, oddness := timeline{gaps: gaps, steps: delaysBetweenRecords(shape, retries)}, 2*float64(seen-retries)
+			if len(tried.steps) != seen+1 {
+				continue
+			}
+			tried.steps = tried.steps[:len(gaps[0])]
+			if f, other := tried.best(); f.cost+oddness < best.cost {
+				best, best.cost, rival, line, d.Shape, d.Retries = f, f.cost+oddness, other, tried, shape, retries
+			}
 		}
 	}
 	d.adopt(line, best, rival)
 	if len(line.waits()) < d.Retries {
 		d.doubt("The last wait does not show without a dead letter, so it is assumed to follow the others.")
 	}
+}
+
+// delaysBetweenRecords gives, for each record of a schedule that ends in a dead letter, the number of the delay just before it, or 0.
+func delaysBetweenRecords(shape contract.Shape, retries int) (numbers []int) {
+	s := schedule.UsingUp(&contract.Operation{Retry: &contract.Retry{MaxAttempts: retries}, DeadLetter: &contract.DeadLetter{}}, shape)
+	for i, step := range s.Steps {
+		if numbers = append(numbers, 0); step.Waits > s.From(i).Waits {
+			numbers[i] = step.Waits
+		}
+	}
+	return numbers
 }
 
 func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {

@@ -15,6 +15,8 @@ const (
 	usualLag = 500 * time.Millisecond
 	// falseAlarm bounds the chance that evenly jittered waits are taken for too short.
 	falseAlarm = 1e-4
+	// nearContract is how far towards longer delays the mean of jittered ones may lie.
+	nearContract = 0.4
 
 	// justJoined is for how long a consumer that has got its partitions may not yet know its place in them.
 	justJoined = 5 * time.Second

@@ -170,7 +170,7 @@ func (o *OperationRuling) decide(filtered, exitBlamed bool) {
 		case c.Scenario.Kind == scenarios.Crash && slices.ContainsFunc(c.Trials, (*Trial).missedCrash):
 			c.object(verdict.CheckNotRun, verdict.Doubt, c.Trials[0])
 		case len(c.Trials) == 0 && !skipped:
-			c.Status = verdict.Inconclusive
+			c.Status = verdict.Worst(c.Status, verdict.Inconclusive)
 		}
 		c.Status = verdict.Worst(c.Status)
 		o.Status = verdict.Worst(o.Status, c.Status)

@@ -120,7 +120,7 @@ func jitteredTooShort(trials []*Trial) bool {
 }
 
 // unlikely reports whether jittered trials together rule out a mistake with longer waits, although it allows each of them:
-// on average they ended less than a third of the way to it.
+// on average they ended well under half of the way to it.
 func unlikely(trials []*Trial, mistake schedule.Mistake) bool {
 	var excess, longer time.Duration
 	for _, t := range trials {
@@ -130,5 +130,5 @@ func unlikely(trials []*Trial, mistake schedule.Mistake) bool {
 			excess, longer = excess+last.Event.Seen-last.Event.InCalls-last.Due-time.Duration(last.Attempts)*t.Overhead.Likely, longer+steps[len(steps)-1].Due-last.Due
 		}
 	}
-	return longer > 0 && excess < longer/3
+	return longer > 0 && excess < share(longer, nearContract)
 }

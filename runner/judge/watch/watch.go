@@ -37,13 +37,13 @@ func (w Watch) Owed() bool { return w.Missing > 0 || w.IsWitness() && !w.Alive()
 // one may have queued behind the others until then.
 func Open(a *judge.Assessment, busy time.Duration) (watches []Watch) {
 	w := watcher{Assessment: a, busy: busy}
-	failed, keptTime, late := false, false, false
+	failed, keptTime := false, false
 	for _, t := range a.Trials {
 		failed, w.commits = failed || t.Standing == judge.Broken, w.commits || t.Progress == history.Consumed
 		keptTime = keptTime || t.Standing == judge.Sound && t.Ended && len(t.Delays) > 0
-		late = late || t.Held || t.Standing == judge.Suspect
+		w.late = w.late || t.Held || t.Standing == judge.Suspect
 	}
-	w.mayQueue = late || !keptTime
+	w.mayQueue = w.late || !keptTime
 	watched := map[contract.Outcome]bool{}
 	for _, t := range a.Trials {
 		watch := Watch{Trial: t, Done: w.done(t)}
@@ -65,8 +65,9 @@ func Open(a *judge.Assessment, busy time.Duration) (watches []Watch) {
 type watcher struct {
 	*judge.Assessment
 	// ahead is until when the trials so far may keep the service at work with nothing to show for it.
-	busy, ahead       time.Duration
-	mayQueue, commits bool
+	busy, ahead time.Duration
+	// late is true once the service was, and mayQueue until it was seen to keep its time.
+	late, mayQueue, commits bool
 }
 
 func (w *watcher) done(t *judge.Trial) time.Duration {
@@ -117,7 +118,11 @@ func (w *watcher) reach(t *judge.Trial, possible []judge.Alignment) (longest tim
 				wait, attempts = alignment.Total-p.Due, len(alignment.Delays)+1-p.Attempts
 			}
 		}
-		longest = max(longest, wait+time.Duration(float64(wait)*alignment.Jitter)+w.Rules.Inexact(wait)+time.Duration(max(1, attempts))*t.Overhead.Most)
+		late := w.Rules.Inexact(wait)
+		if w.late && wait > 0 {
+			late = max(late, w.Rules.Allowance(wait, attempts-1))
+		}
+		longest = max(longest, wait+time.Duration(float64(wait)*alignment.Jitter)+late+time.Duration(max(1, attempts))*t.Overhead.Most)
 	}
 	return longest
 }
