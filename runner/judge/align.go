@@ -109,9 +109,9 @@ func (a *Alignment) window(i int, overhead Overhead, rules Rules) (w verdict.Win
 	if step.Deadline == 0 && from.Sees == schedule.Attempt {
 		w.From = max(w.From, start+rules.earliest(wait, a.Jitter))
 	} else if first := a.Pairs[0]; step.Deadline == 0 && step.After >= 0 && first.Event != nil {
-		// Time in a queue is no wait. Steps may gain on an earlier record only as much as that can have trailed its attempt.
-		gained := max(start+rules.earliest(wait, a.Jitter), first.Event.Seen+rules.earliest(step.Due-first.Due, a.Jitter))
-		w.From = max(w.From, gained-rules.AtOnce()-overhead.Trail)
+		// Time in a queue is no wait. A step may gain on an earlier record only as much as that can have been late.
+		sinceLast, sinceFirst := start+rules.earliest(wait, a.Jitter), first.Event.Seen+rules.earliest(step.Due-first.Due, a.Jitter)
+		w.From = max(w.From, max(sinceLast-mayGoUnexplained, sinceFirst-usualLag)-rules.AtOnce()-overhead.Declared)
 	}
 	return w, slack
 }

@@ -103,7 +103,7 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape) (read []*Trial, 
 	misfit = make([]time.Duration, 4)
 	for _, original := range trials {
 		t := new(*original)
-		t.Overhead, t.deadLettersMeasured = o.overheadOf(t, measures), measures.deadLetter.known
+		t.Overhead, t.deadLettersMeasured = o.overheadOf(t.Probe, measures), measures.deadLetter.known
 		for i, s := range o.schedules(t, shape, known) {
 			a := Align(s, t.Events, t.Overhead, o.Rules)
 			if i == 0 || a.nearer(&t.Alignment) || a.Flaw == None && a.Outcome == contract.Rejected {

@@ -121,6 +121,7 @@ var _ = Describe("timelines:", func() {
 		row{"schema-violation", "dead 26", "passed"},
 		row{"exhausted", "dead 8", "failed retry-early"},
 		row{"schema-violation", "dead 8", "inconclusive policy-not-exercised"},
+		row{"schema-violation", "dead 20", "failed retry-early"},
 		row{"exhausted", "dead 32", "failed retry-late"},
 		row{"exhausted", "dead 80", "failed retry-late"},
 		row{"exhausted", "consumed", "failed dead-letter-missing"},
@@ -139,8 +140,19 @@ var _ = Describe("timelines:", func() {
 		row{"exhausted", "retry 0,5 dead 10", "passed"},
 		row{"exhausted", "retry 5,10 dead 10", "passed"},
 		row{"exhausted", "retry 0,5 dead 5", "failed retry-early"},
+		row{"exhausted", "retry 10,15 dead 15", "failed retry-late"},
 		row{"exhausted", "retry 0,5 dead 15", "failed retry-late"},
 		row{"exhausted", "retry 0,10 dead 20", "failed retry-late"},
+	)
+
+	timelines("one retry after a second", []option{fixed(1, 1)},
+		row{"exhausted", "retry 2 dead 5", "passed"},
+		row{"exhausted", "retry 2 dead 2", "inconclusive windows-too-wide"},
+	)
+
+	timelines("short waits", []option{exponential(4, 0.3, 1.5)},
+		row{"exhausted", "retry 0.3,0.75,1.43,2.44 dead 2.44", "passed"},
+		row{"exhausted", "retry 0.6,1.5,2.85,4.88 dead 4.88", "inconclusive windows-too-wide"},
 	)
 
 	timelines("a fixed second", []option{fixed(3, 1)},

@@ -14,8 +14,6 @@ type Overhead struct {
 	Most, Likely time.Duration
 	// Declared is the contract's attemptTime. Success and DeadLetter are the quickest of each that followed no wait.
 	Declared, Success, DeadLetter time.Duration
-	// Trail is how long after its attempt a record may come.
-	Trail time.Duration
 }
 
 // quickest keeps the least of some durations, since noise and queueing can only add to them.
@@ -80,6 +78,10 @@ func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost
 		expectsRetries := t.Source.Expect == contract.Exhausted || t.Source.Expect == contract.Recovered
 		mayHaveWaited := !usingUp.Shows(schedule.Retry) && usingUp.Total > 0 && first.Sees != schedule.Attempt &&
 			(expectsRetries || first.Sees == schedule.DeadLetter && first.Seen >= max(mayGoUnexplained, o.Rules.earliest(usingUp.Total, usingUp.Jitter)))
+		if first.Sees == schedule.DeadLetter {
+			// A dead letter that misses its deadline is no excuse for itself.
+			first.Seen = min(first.Seen, o.Plan.DeadLetter.Wait)
+		}
 		return first.Seen, first.Seen, !mayHaveWaited
 	}
 	a := Align(usingUp, t.Events, Overhead{}, o.Rules)
@@ -97,11 +99,8 @@ func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost
 }
 
 // overheadOf prefers a probe's own measure to that of others, and one taken alone to any.
-func (o *Operation) overheadOf(t *Trial, m measures) Overhead {
-	probe, overhead := t.Probe, Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration, Trail: usualLag}
-	if t.alone() {
-		overhead.Trail = mayGoUnexplained + overhead.Declared
-	}
+func (o *Operation) overheadOf(probe string, m measures) Overhead {
+	overhead := Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration}
 	if o.Plan.DeadLetter != nil {
 		overhead.DeadLetter = min(m.deadLetter.Duration, o.Plan.DeadLetter.Wait)
 	}

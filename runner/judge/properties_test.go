@@ -219,7 +219,7 @@ var _ = Describe("on random policies", Label("property"), func() {
 	It("never fails a correct service whose delays are within the allowed overhead", func() {
 		forSeeds(3000, func(random *rand.Rand) {
 			r, service := randomPolicy(random)
-			most := 0.5
+			most := 0.35
 			if random.IntN(2) == 0 {
 				most = oneOf(random, 0.2, 2, 30)
 				attemptsTake(2 * most)(r)

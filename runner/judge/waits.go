@@ -15,32 +15,11 @@ func (o *Operation) compare(t *Trial) {
 		return
 	}
 	overhead, margin := t.Overhead, o.Rules.Real(leastEarly)
-	attempt := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead()))
-	own, _ := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
-	if overhead.Declared > 0 {
-		own = min(own, t.uneven(overhead.Declared))
+	// If nothing is plausible with attempts as long as the measured one, that one was unusual.
+	if overhead.Most += t.Noise; !o.weigh(t, overhead) {
+		overhead.Likely = 0
+		o.weigh(t, overhead)
 	}
-	least := own - margin
-	overhead.Most += t.Noise
-	for _, neighbour := range t.Neighbours() {
-		a := Align(neighbour, t.Events, overhead, o.Rules)
-		left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
-		if plausible && left <= own+margin+t.Noise {
-			t.Ties = append(t.Ties, a.Mistake)
-			if left > own+margin && t.Flaw == None {
-				t.Flaw = Unclear
-			}
-		}
-		// A generous attemptTime must not hide a mistake that needs none of it.
-		if bare, fits := a.Unexplained(overhead.Likely, overhead.DeadLetter, o.Rules); fits && (!plausible || bare < left) {
-			left, plausible = bare, true
-		}
-		if plausible && left < least {
-			least, t.Rival = left, a.Mistake
-		}
-	}
-	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, t.Overhead.Most), 0, o.Rules)
-	t.Unexplained = min(t.Unexplained, own)
 	last := t.Pairs[len(t.Pairs)-1]
 	switch {
 	case t.Flaw == Mistimed:
@@ -53,6 +32,36 @@ func (o *Operation) compare(t *Trial) {
 	case t.Rival != "":
 		t.Flaw = Unclear
 	}
+}
+
+// weigh finds the mistakes that leave no more time unexplained than the contract. It reports whether any explanation is plausible.
+func (o *Operation) weigh(t *Trial, overhead Overhead) bool {
+	attempt, margin := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead())), o.Rules.Real(leastEarly)
+	own, fits := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+	if overhead.Declared > 0 {
+		own = min(own, t.uneven(overhead.Declared))
+	}
+	least := own - margin
+	for _, neighbour := range t.Neighbours() {
+		a := Align(neighbour, t.Events, overhead, o.Rules)
+		left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+		if plausible && left <= own+margin+t.Noise {
+			t.Ties = append(t.Ties, a.Mistake)
+			if left > own+margin && t.Flaw == None {
+				t.Flaw = Unclear
+			}
+		}
+		// A generous attemptTime must not hide a mistake that needs none of it.
+		if bare, possible := a.Unexplained(overhead.Likely, overhead.DeadLetter, o.Rules); possible && (!plausible || bare < left) {
+			left, plausible = bare, true
+		}
+		if plausible && left < least {
+			least, t.Rival = left, a.Mistake
+		}
+	}
+	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, t.Overhead.Most), 0, o.Rules)
+	t.Unexplained = min(t.Unexplained, own)
+	return fits || len(t.Ties) > 0 || attempt == 0
 }
 
 // NeededOverhead is how long each attempt must have taken for the waits to be the schedule's.

@@ -37,11 +37,12 @@ func (s Schedule) Neighbours() []Schedule {
 			all = append(all, wrong.SeenThrough(s.view)...)
 		}
 	}
+	doubled := func(k int) time.Duration { return 2 * backoff.Delay(k) }
 	add(OneMore, n+1, backoff.Delay)
 	add(OneFewer, n-1, backoff.Delay)
 	add(NoBackoff, n, func(int) time.Duration { return 0 })
 	add(NoCap, n, backoff.Uncapped)
-	add(Doubled, n, func(k int) time.Duration { return 2 * backoff.Delay(k) })
+	add(Doubled, n, doubled)
 	add(Halved, n, func(k int) time.Duration { return backoff.Delay(k) / 2 })
 	add(NextStep, n, func(k int) time.Duration { return backoff.Delay(k + 1) })
 	if s.view.Move > 0 {
@@ -53,6 +54,11 @@ func (s Schedule) Neighbours() []Schedule {
 		waiting := s.delayed(s.Quiet)
 		waiting.Mistake = OneMoreWait
 		all = append(all, waiting)
+	}
+	// Longer waits before each retry message look like a slow pickup, and a last wait that is cut short.
+	if s.Shape == contract.PublishThenWait && slices.Contains(s.operation.Retry.Shapes, contract.WaitThenPublish) && !s.view.Attempts {
+		s.Shape = contract.WaitThenPublish
+		add(Doubled, n, doubled)
 	}
 	return all
 }

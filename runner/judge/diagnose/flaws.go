@@ -304,7 +304,7 @@ func (o operation) undeclaredShape(t *judge.Trial) (hint, snippet string) {
 		contract.InProcess: "this fits a service that retries in memory and publishes no retry message; if yours does, declare it",
 	} {
 		records := slices.DeleteFunc(slices.Clone(t.Events), func(e judge.Event) bool { return e.Record < 0 })
-		if s := schedule.UsingUp(o.Plan.Operation, shape); shape != o.Shape && s.Total > o.Rules.AtOnce() && judge.Align(s, records, judge.Overhead{Trail: t.Overhead.Trail}, o.Rules).Flaw == judge.None {
+		if s := schedule.UsingUp(o.Plan.Operation, shape); shape != o.Shape && s.Total > o.Rules.AtOnce() && judge.Align(s, records, judge.Overhead{}, o.Rules).Flaw == judge.None {
 			return hint, "x-contract-test:\n  retryShape: " + string(shape)
 		}
 	}
