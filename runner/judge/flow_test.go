@@ -146,7 +146,7 @@ var _ = Describe("timelines:", func() {
 	)
 
 	timelines("one retry after a second", []option{fixed(1, 1)},
-		row{"exhausted", "retry 2 dead 5", "passed"},
+		row{"exhausted", "retry 1 dead 1", "passed"},
 		row{"exhausted", "retry 2 dead 2", "inconclusive windows-too-wide"},
 	)
 

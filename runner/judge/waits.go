@@ -51,8 +51,12 @@ func (o *Operation) weigh(t *Trial, overhead Overhead) bool {
 				t.Flaw = Unclear
 			}
 		}
-		// A generous attemptTime must not hide a mistake that needs none of it.
-		if bare, possible := a.Unexplained(overhead.Likely, overhead.DeadLetter, o.Rules); possible && (!plausible || bare < left) {
+		// Neither a generous attemptTime nor an attempt that was measured under another shape may hide a mistake.
+		measured := overhead.Likely
+		if a.Shape != t.Shape {
+			measured = 0
+		}
+		if bare, possible := a.Unexplained(measured, overhead.DeadLetter, o.Rules); possible && (!plausible || bare < left) {
 			left, plausible = bare, true
 		}
 		if plausible && left < least {
