@@ -177,6 +177,8 @@ func runWith(text string) *reports.Result {
 	s.Trials = append(s.Trials, verdict.Trial{Summary: text, Disturbance: text})
 	o := &r.Verdict.Operations[0]
 	o.Findings, o.Unproved, r.Verdict.Findings = s.Findings, []string{text}, s.Findings
+	o.Proof, o.Claims, s.Repeats = text, []verdict.Claim{{Name: verdict.ClaimName(text), Evidence: text}}, []string{text}
+	r.History.Operations[text].Trials[0].Sent.Payload = []byte(text)
 	o.Coverage[0].Address, o.Coverage[0].Message = text, text
 	seen := &r.History.Operations[text].Trials[0].Records[0]
 	seen.Address, seen.Message = text, brokers.Message{Key: []byte(text), Payload: []byte(text), Headers: []brokers.Header{{Name: text, Value: []byte(text)}}}

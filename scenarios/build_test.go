@@ -254,3 +254,14 @@ var _ = Describe("a declared probe", func() {
 		Expect(scenarios.CheckProbes(&contract.Contract{Operations: []*contract.Operation{operation}})).To(ConsistOf(refusal))
 	})
 })
+
+var _ = It("gives each trial of a declared probe its own token where the payload asks for it", func() {
+	operation := receiving("take", order())
+	operation.Probes = []contract.Probe{
+		{Name: "fresh", Expect: contract.Handled, Payload: json.RawMessage(`{"orderId":"A-{token}","quantity":1}`)},
+		{Name: "the same", Expect: contract.Handled, Payload: json.RawMessage(`{"orderId":"A-1","quantity":1}`)},
+	}
+	plan := planned(operation)
+	Expect(plan.Scenario("fresh").Probe.Payload).To(MatchJSON(`{"orderId":"A-` + scenarios.Placeholder + `","quantity":1}`))
+	Expect([]bool{plan.Scenario("fresh").Probe.Fresh(), plan.Scenario("the same").Probe.Fresh()}).To(HaveExactElements(true, false))
+})

@@ -44,6 +44,14 @@ var _ = Describe("routes", func() {
 		Entry(nil, "type: exponential, initialDelay: PT1M, multiplier: 3, maxDelay: PT5M", 60.0, 180.0, 300.0),
 	)
 
+	It("reads what more is promised", func() {
+		operation := load(withExtension("attemptTime: PT1.5S, preserve: [key, headers], blocking: false")).operation()
+		Expect(operation.AttemptTime).To(Equal(1500 * time.Millisecond))
+		Expect(operation.Preserved).To(HaveExactElements(HaveField("Part", contract.InKey), HaveField("Part", contract.InHeader)))
+		Expect(operation.Retry.NonBlocking).NotTo(BeNil())
+		Expect(load(withExtension("attemptTime: 2, blocking: true")).operation()).To(And(HaveField("AttemptTime", 2*time.Second), HaveField("Retry.NonBlocking", BeNil())))
+	})
+
 	DescribeTable("spellings", func(retryKey, deadKey, wait string, handOver bool) {
 		operation := load(operationWith(strings.Replace(retry, "x-retry", retryKey, 1),
 			deadKey+`: {channel: {$ref: '#/channels/dead'}, `+wait+`}`)).operation()
@@ -168,6 +176,8 @@ var _ = Describe("routes", func() {
 		Entry("another unknown key", operationWith(`owner: me`, `x-owner: me`), `:11 warning: an operation has no key "owner"`),
 		Entry("exhausted without retry", operationWith(dead, `x-contract-test: {probes: [{name: p, expect: exhausted}]}`), `error.*needs a retry route`),
 		Entry("rejected without deadLetter", operationWith(retry, `x-contract-test: {probes: [{name: p, expect: rejected}]}`), `error.*needs a dead-letter route`),
+		Entry("blocking without retry", operationWith(`x-contract-test: {blocking: false}`), `error: blocking describes retries`),
+		Entry("preserve without a route", operationWith(`x-contract-test: {preserve: [key]}`), `error: preserve describes retry and dead-letter messages`),
 		Entry("jitter without retry", operationWith(`x-contract-test: {jitter: 0.1}`), `error: jitter describes retries`),
 		Entry("one name twice", withExtension("probes: [{name: p, expect: handled}, {name: p, expect: rejected}]"), `error.*two probes named "p"`),
 		Entry("too many failures", withExtension("probes: [{name: p, expect: recovered, failures: 4}]"), `error.*cannot recover within 3`),
