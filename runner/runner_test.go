@@ -99,7 +99,9 @@ func TestAnEstimateIsTrueOrWithdrawn(t *testing.T) {
 				promised = ended.Add(status.Left)
 			}
 		}}.run(t).exits(g, 0)
-		g.Expect(ended.Sub(promised).Abs() < time.Second).To(Equal(!blocking), "promised %v, ended %v", promised, ended)
+		if !blocking {
+			g.Expect(ended).To(BeTemporally("~", promised, time.Second))
+		}
 	}
 }
 

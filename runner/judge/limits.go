@@ -24,8 +24,10 @@ const (
 	// Of mostRepeats trials alone, mostCounted may count.
 	mostRepeats, mostCounted = 5, 3
 
-	// MostPartitions is on how many the policy is used up, and Together by how many probes at once.
-	MostPartitions, Together = 8, 3
+	// MostPartitions is on how many the policy is used up.
+	MostPartitions = 8
+	// Together is by how many probes at once.
+	Together = 3
 )
 
 // Rules are the settings that a verdict depends on.

@@ -85,7 +85,7 @@ func (w *watcher) done(t *judge.Trial) time.Duration {
 	case t.Crash != nil:
 		return max(last, w.busy, t.Crash.To) + t.Total + w.patience(t)
 	}
-	from, possible := max(last, w.busy), append(t.Possible, t.Alignment)
+	from, possible := max(last, w.busy), append(slices.Clip(t.Possible), t.Alignment)
 	if !owed && t.Silent() {
 		// Where success is silent, it takes as long to see as a failure would.
 		possible = append(possible, judge.Align(schedule.UsingUp(w.Plan.Operation, w.Shape), nil, t.Overhead, w.Rules))
