@@ -46,7 +46,7 @@ check-contracts:
 $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-# Needs Python 3.11.
+# Needs Python 3.11 and Node.js.
 lint: $(LINT)
 	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
 	fixtures/services/build.sh lint

@@ -19,7 +19,7 @@ const longestEvidence = 300
 var (
 	namesError = regexp.MustCompile(`(?i)error|exception|reason|cause|failure`)
 	namesText  = regexp.MustCompile(`(?i)(message|msg|reason|error|description)$`)
-	namesStack = regexp.MustCompile(`(?i)stack|trace|time|count`)
+	namesStack = regexp.MustCompile(`(?i)stack|trace|time|count|death`)
 )
 
 // evidence gives the probe that a trial sent, and the error that its dead letter carries.

@@ -72,7 +72,7 @@ func TestPoisonGoesLastAndAWorkingProbeFollowsEach(t *testing.T) {
 	}
 	const good = "a good order is confirmed"
 	g.Expect(order[0]).To(Equal(good))
-	g.Expect(order[len(order)-4:]).To(HaveExactElements("unparseable bytes", good, "tombstone", good))
+	g.Expect(order[len(order)-6:]).To(HaveExactElements("unparseable bytes", good, "bytes that are no text", good, "tombstone", good))
 }
 
 func TestARepeatIsAloneAndOnItsPartition(t *testing.T) {

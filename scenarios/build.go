@@ -109,7 +109,7 @@ func (p *planner) plan() error {
 		p.addDependencyFailures(valid[0])
 	}
 	for _, generated := range valid {
-		p.addSchemaViolation(generated)
+		p.addSchemaViolations(generated)
 		p.addMissingHeader(generated)
 	}
 	p.addWedging()

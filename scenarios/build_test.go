@@ -103,10 +103,10 @@ func expectTrueToKind(operation *scenarios.Operation) {
 var _ = Describe("generated scenarios", func() {
 	It("are a valid message and each kind of poison, with the wedging ones last", func() {
 		operation := planned(receiving("take", order()))
-		Expect(names(operation.Scenarios)[:3]).To(HaveExactElements("valid message", "schema violation", "missing header"))
+		Expect(names(operation.Scenarios)[:4]).To(HaveExactElements("valid message", "schema violation", "wrong value", "missing header"))
 		Expect(operation.Scenarios[3:]).To(And(ContainElement(HaveField("Kind", scenarios.Unparseable)), ContainElement(HaveField("Kind", scenarios.Tombstone))))
 		for i, scenario := range operation.Scenarios {
-			Expect(scenario.Wedging()).To(Equal(i >= 3))
+			Expect(scenario.Wedging()).To(Equal(i >= 4))
 		}
 	})
 

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"example.com/contract-test/runner/verdict"
@@ -48,9 +49,9 @@ type Alignment struct {
 }
 
 // Align gives each event the first free step of its kind. It compares no order between channels, which
-// are not observed in order. Any number of replies, effects and sent messages is allowed.
+// are not observed in order. Any number of effects, sent messages and different replies is allowed, and the last reply counts.
 func Align(s schedule.Schedule, events []Event, overhead Overhead, rules Rules) Alignment {
-	a := Alignment{Schedule: s, Pairs: make([]Pair, len(s.Steps)), Missing: len(s.Steps), Ended: find(events, schedule.DeadLetter, schedule.Reply) != nil}
+	a := Alignment{Schedule: s, Pairs: make([]Pair, len(s.Steps)), Missing: len(s.Steps), Ended: find(events, schedule.DeadLetter) != nil}
 	next := map[schedule.Sign]int{}
 	for i := range events {
 		e := &events[i]
@@ -63,10 +64,14 @@ func Align(s schedule.Schedule, events []Event, overhead Overhead, rules Rules) 
 		}
 		if at < len(s.Steps) {
 			a.Pairs[at].Event, a.Missing = e, a.Missing-1
-		} else if e.Sees != schedule.Reply && e.Sees != schedule.Effect && e.Sees != schedule.Send {
+		} else if e.Again && s.Shows(e.Sees) || e.Sees != schedule.Reply && e.Sees != schedule.Effect && e.Sees != schedule.Send {
 			a.Extra, a.Flaw = append(a.Extra, *e), Wrong
+		} else if at = slices.IndexFunc(s.Steps, func(step schedule.Step) bool { return step.Sees == schedule.Reply }); at >= 0 && e.Sees == schedule.Reply {
+			a.Pairs[at].Event = e
 		}
 	}
+	// A reply may only report a failure, so it ends nothing until all other steps have come.
+	a.Ended = a.Ended || a.Missing == 0 && s.Shows(schedule.Reply)
 	for i := range a.Pairs {
 		a.Pairs[i].Step = s.Steps[i]
 		window, slack := a.window(i, overhead, rules)
@@ -95,7 +100,7 @@ func (a *Alignment) window(i int, overhead Overhead, rules Rules) (w verdict.Win
 	step, from, start := a.Steps[i], a.From(i), a.Start(i)
 	wait, attempts := step.Due-from.Due, time.Duration(max(1, step.Attempts-from.Attempts))
 	w = verdict.Window{From: max(0, rules.earliest(step.Due, a.Jitter)), Due: start + wait}
-	late := rules.Allowance(wait, step.Waits-from.Waits) + attempts*overhead.Most
+	late := rules.Allowance(wait, int(attempts)) + attempts*overhead.Most
 	switch {
 	case step.Deadline > 0:
 		slack = max(step.Deadline, rules.AtOnce()) + overhead.Declared - late
@@ -153,7 +158,7 @@ func (a *Alignment) Unexplained(attempt, deadLetter time.Duration, rules Rules) 
 		}
 		off := p.Event.Seen - p.Event.InCalls - time.Duration(p.Attempts)*attempt - p.Due
 		if p.Sees == schedule.DeadLetter {
-			off -= max(0, deadLetter-attempt)
+			off -= max(0, min(off, deadLetter-attempt))
 		}
 		jitter := share(p.Due, a.Jitter)
 		if p.Deadline > 0 {

@@ -26,12 +26,6 @@ func (o *OperationRuling) claims(filtered bool) {
 	} else if limit > 0 && limit < retry+1 {
 		o.object(verdict.RetryTooFew, verdict.Violation, nil)
 	}
-	switch held, again := o.HeldUp(); {
-	case again != nil && o.Plan.Retry.NonBlocking != nil:
-		o.object(verdict.HeadOfLineBlocking, verdict.Violation, again)
-	case held != nil:
-		o.object(verdict.HeadOfLineBlocking, verdict.Warning, held)
-	}
 	if len(o.Cases) == 0 {
 		o.object(verdict.NothingRun, verdict.Doubt, nil)
 	}

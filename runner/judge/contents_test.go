@@ -141,6 +141,10 @@ var _ = Describe("what a record holds", func() {
 		Entry(nil, []contract.Location{{Part: contract.InHeader}}, "k", "", "failed header-lost"),
 	)
 
+	It("only warns of replies that differ", func() {
+		Expect(given(usual, replying, filtered).always("recovered 2", "retry 0,2 reply 0,2,8", payloads("$", "$", "1", "1", "2")).said()).To(Equal("passed reply-unexpected"))
+	})
+
 	DescribeTable("retry messages that grow", func(growth int, want string) {
 		var texts []string
 		for hop := range 3 {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type Event struct {
 	Seen, InCalls time.Duration
 	// Record indexes the trial's records, or is -1. Deliveries is the broker's count of attempts, or zero.
 	Record, Deliveries int
+	// Again marks a last reply that is the same as an earlier one. Replies that differ may be parts, or reports of failures.
+	Again bool
 }
 
 var signs = map[contract.Role]schedule.Sign{
@@ -59,6 +62,13 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 		add(Event{Sees: sign, At: record.Address, Record: i, Deliveries: record.Deliveries}, record.At)
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Seen, b.Seen) })
+	replies := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return e.Sees != schedule.Reply })
+	if n := len(replies) - 1; n > 0 {
+		same := func(e Event) bool {
+			return bytes.Equal(t.Records[e.Record].Payload, t.Records[replies[n].Record].Payload)
+		}
+		events[slices.Index(events, replies[n])].Again = slices.ContainsFunc(replies[:n], same)
+	}
 	return events
 }
 

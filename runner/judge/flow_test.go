@@ -93,7 +93,7 @@ var _ = Describe("timelines:", func() {
 
 	timelines("a reply route", []option{usual, replying, filtered},
 		row{"handled", "reply 3", "passed"},
-		row{"handled", "reply 0,1", "passed reply-unexpected"},
+		row{"handled", "reply 0,1", "failed reply-duplicate"},
 		row{"exhausted", usualCourse + " reply 26", "passed reply-unexpected"},
 		row{"schema-violation", "consumed", "failed message-lost"},
 		row{"tombstone", "consumed", "passed"},
@@ -122,7 +122,7 @@ var _ = Describe("timelines:", func() {
 		row{"exhausted", "dead 8", "failed retry-early"},
 		row{"schema-violation", "dead 8", "inconclusive policy-not-exercised"},
 		row{"schema-violation", "dead 20", "failed retry-early"},
-		row{"exhausted", "dead 32", "failed retry-late"},
+		row{"exhausted", "dead 33", "failed retry-late"},
 		row{"exhausted", "dead 80", "failed retry-late"},
 		row{"exhausted", "consumed", "failed dead-letter-missing"},
 		row{"exhausted", usualCourse, "failed retry-unexpected"},
@@ -183,6 +183,12 @@ var _ = Describe("timelines:", func() {
 		row{"exhausted", "retry 0,0.1,3.9 dead 7.5", "passed"},
 		row{"exhausted", "retry 0,0.5,1.5 dead 3.5", "inconclusive windows-too-wide"},
 		row{"exhausted", "retry 0,0,0 dead 0", "failed retry-early"},
+	)
+
+	timelines("waits of 1, 2 and 3 s, with each attempt seen", []option{linear(3, 1, 1), inProcess},
+		row{"dependency exhausted", "failed 0,1.3,3.6,6.9 dead 6.9", "passed"},
+		row{"dependency exhausted", "failed 0,1,3,7 dead 7", "inconclusive windows-too-wide"},
+		row{"dependency exhausted", "failed 0,2,4,7 dead 7", "inconclusive windows-too-wide"},
 	)
 
 	timelines("linear", []option{linear(4, 1, 2)},

@@ -9,7 +9,7 @@ const (
 	// Timers are inexact: a wait may end this much too soon or too late, or by this share of it if that is more.
 	leastEarly, earlyShare = 50 * time.Millisecond, 0.02
 	leastLate, lateShare   = 250 * time.Millisecond, 0.1
-	// mayGoUnexplained is the overhead of each wait that needs no evidence.
+	// mayGoUnexplained is the overhead of each attempt that needs no evidence.
 	mayGoUnexplained = time.Second
 	// usualLag is how long common clients hold a record back after the attempt that caused it.
 	usualLag = 500 * time.Millisecond
@@ -60,12 +60,12 @@ func (r Rules) Inexact(wait time.Duration) time.Duration {
 	return max(r.AtOnce(), share(wait, lateShare))
 }
 
-// Allowance is how late so many waits may end, beyond the overhead.
-func (r Rules) Allowance(wait time.Duration, waits int) time.Duration {
+// Allowance is how late a gap of so many attempts may end, beyond the overhead.
+func (r Rules) Allowance(wait time.Duration, attempts int) time.Duration {
 	if r.Tolerance > 0 {
 		return r.Tolerance
 	}
-	return r.Inexact(wait) + time.Duration(max(1, waits))*mayGoUnexplained
+	return r.Inexact(wait) + time.Duration(max(1, attempts))*mayGoUnexplained
 }
 
 func share(d time.Duration, factor float64) time.Duration { return time.Duration(float64(d) * factor) }

@@ -12,7 +12,7 @@ import (
 type Overhead struct {
 	// Most is allowed for each attempt, and Likely is what the evidence says that one takes.
 	Most, Likely time.Duration
-	// Declared is the contract's attemptTime. Success and DeadLetter are the quickest of each that followed no wait.
+	// Declared is the contract's attemptTime. Success and DeadLetter are how long each takes after no wait.
 	Declared, Success, DeadLetter time.Duration
 }
 
@@ -32,8 +32,10 @@ func (q *quickest) add(d time.Duration) {
 type measures struct {
 	wellFormed, success, deadLetter quickest
 	// lag is the slowest answer to bytes that no handler gets to see.
-	lag     quickest
-	byProbe map[string]*quickest
+	lag quickest
+	// unqueued is the dead letter of the first such bytes, which are sent once all else has drained.
+	unqueued time.Duration
+	byProbe  map[string]*quickest
 	// alone holds the slowest of each probe's trials that cannot have queued.
 	alone map[string]time.Duration
 }
@@ -57,6 +59,9 @@ func (o *Operation) measure(trials []*Trial, shape contract.Shape) measures {
 			m.deadLetter.add(took)
 		}
 		if t.Source.Wedging() {
+			if !m.lag.known && first == schedule.DeadLetter {
+				m.unqueued = took
+			}
 			m.lag = quickest{max(m.lag.Duration, took), true}
 		} else if t.Source.Probe.Defect == nil {
 			if m.wellFormed.add(atMost); first == schedule.Reply {
@@ -102,7 +107,7 @@ func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost
 func (o *Operation) overheadOf(probe string, m measures) Overhead {
 	overhead := Overhead{Most: m.wellFormed.Duration, Declared: o.Plan.AttemptTime, Success: m.success.Duration}
 	if o.Plan.DeadLetter != nil {
-		overhead.DeadLetter = min(m.deadLetter.Duration, o.Plan.DeadLetter.Wait)
+		overhead.DeadLetter = min(max(m.deadLetter.Duration, m.unqueued), o.Plan.DeadLetter.Wait)
 	}
 	own := cmp.Or(m.byProbe[probe], &m.wellFormed).Duration
 	if alone, found := m.alone[probe]; found {

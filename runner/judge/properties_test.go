@@ -201,7 +201,7 @@ var _ = Describe("on random policies", Label("property"), func() {
 		forSeeds(2000, func(random *rand.Rand) {
 			r, _ := play(random)
 			if retry := r.operation.Retry; retry.Backoff.Initial < time.Second || retry.Jitter > 0 {
-				Expect(r.said()).To(BeElementOf("passed", "inconclusive windows-too-wide"))
+				Expect(r.said()).To(MatchRegexp("^passed$|^inconclusive .*windows-too-wide"))
 			} else {
 				Expect(r.said()).To(Equal("passed"))
 			}

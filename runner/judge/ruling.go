@@ -137,6 +137,12 @@ func (o *OperationRuling) decide(filtered, exitBlamed bool) {
 	} else if halt != nil && halt.ID != "" && o.Abort == nil {
 		o.object(halt.ID, verdict.Doubt, halt.Trial)
 	}
+	switch held, again := o.HeldUp(); {
+	case again != nil && o.Plan.Retry.NonBlocking != nil:
+		of(again).object(verdict.HeadOfLineBlocking, verdict.Violation, again)
+	case held != nil:
+		o.object(verdict.HeadOfLineBlocking, verdict.Warning, held)
+	}
 	failed := o.Failed()
 	for _, t := range o.Trials {
 		d := of(t)

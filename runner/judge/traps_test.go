@@ -23,6 +23,19 @@ var _ = Describe("a correct service", func() {
 		Expect(r.confirming(map[string]string{"exhausted": "dead 26"}).said()).To(Equal("passed"))
 	})
 
+	It("may fail at once, although its successes take time", func() {
+		r := given(fixed(3, 1), inProcess, replying)
+		r.trials.Trials[0].Records[0].At += seconds(0.25)
+		Expect(r.always("exhausted", "dead 3").said()).To(Equal("passed"))
+	})
+
+	It("may flush its dead letters on a timer", func() {
+		r := given(exponential(3, 1, 2))
+		r.first("schema-violation", "dead 0.2")
+		r.always("exhausted", "retry 0,1,3 dead 8.2").always("unparseable", "dead 4").always("exhausted", "retry 0,1,3 dead 10.5")
+		Expect(r.said()).To(Equal("passed dead-letter-slow"))
+	})
+
 	It("passes a run that is filtered to a burst", func() {
 		r := given(usual, filtered).spare("exhausted")
 		r.send(history.First, "burst", "exhausted", usualCourse)
@@ -91,8 +104,8 @@ var _ = Describe("a broker that is slow for a while", func() {
 
 	It("does not make a correct service late", func() {
 		r := given(usual, inProcess)
-		r.first("exhausted", "dead 32")
-		lagging(r, r.alone("exhausted", "dead 32"))
+		r.first("exhausted", "dead 33")
+		lagging(r, r.alone("exhausted", "dead 33"))
 		lagging(r, r.alone("exhausted", "dead 33"))
 		Expect(r.confirming(map[string]string{"exhausted": "dead 26"}).said()).To(Equal("passed"))
 	})

@@ -15,11 +15,7 @@ func (o *Operation) compare(t *Trial) {
 		return
 	}
 	overhead, margin := t.Overhead, o.Rules.Real(leastEarly)
-	// If nothing is plausible with attempts as long as the measured one, that one was unusual.
-	if overhead.Most += t.Noise; !o.weigh(t, overhead) {
-		overhead.Likely = 0
-		o.weigh(t, overhead)
-	}
+	o.weigh(t, overhead, margin)
 	last := t.Pairs[len(t.Pairs)-1]
 	switch {
 	case t.Flaw == Mistimed:
@@ -34,38 +30,39 @@ func (o *Operation) compare(t *Trial) {
 	}
 }
 
-// weigh finds the mistakes that leave no more time unexplained than the contract. It reports whether any explanation is plausible.
-func (o *Operation) weigh(t *Trial, overhead Overhead) bool {
-	attempt, margin := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead())), o.Rules.Real(leastEarly)
-	own, fits := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
-	if overhead.Declared > 0 {
+// weigh finds the mistakes that leave no more time unexplained than the contract. Attempts take as long as was
+// measured or declared, or else no time: the measured one may have been unusual, and the declared one generous.
+func (o *Operation) weigh(t *Trial, overhead Overhead, margin time.Duration) {
+	attempt := max(overhead.Likely, min(overhead.Declared, t.NeededOverhead()))
+	own, _ := t.Alignment.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+	bare, _ := t.Alignment.Unexplained(0, overhead.DeadLetter, o.Rules)
+	quick := bare < own
+	if own = min(own, bare); overhead.Declared > 0 {
 		own = min(own, t.uneven(overhead.Declared))
 	}
 	least := own - margin
+	overhead.Most += t.Noise
 	for _, neighbour := range t.Neighbours() {
-		a := Align(neighbour, t.Events, overhead, o.Rules)
-		left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
-		if plausible && left <= own+margin+t.Noise {
-			t.Ties = append(t.Ties, a.Mistake)
-			if left > own+margin && t.Flaw == None {
-				t.Flaw = Unclear
+		a, attempts := Align(neighbour, t.Events, overhead, o.Rules), []time.Duration{attempt, overhead.Likely, 0}
+		if !quick && a.Shape == t.Shape {
+			attempts = attempts[:2]
+		}
+		for i, attempt := range attempts {
+			left, plausible := a.Unexplained(attempt, overhead.DeadLetter, o.Rules)
+			if plausible && left < least {
+				least, t.Rival = left, a.Mistake
 			}
-		}
-		// Neither a generous attemptTime nor an attempt that was measured under another shape may hide a mistake.
-		measured := overhead.Likely
-		if a.Shape != t.Shape {
-			measured = 0
-		}
-		if bare, possible := a.Unexplained(measured, overhead.DeadLetter, o.Rules); possible && (!plausible || bare < left) {
-			left, plausible = bare, true
-		}
-		if plausible && left < least {
-			least, t.Rival = left, a.Mistake
+			if plausible && i == 0 && left <= own+margin+t.Noise {
+				t.Ties = append(t.Ties, a.Mistake)
+				// A tie that only noise or queueing may have made is worth a trial alone.
+				if t.Flaw == None && (left > own+margin || !t.alone() && t.Jitter == 0) {
+					t.Flaw = Unclear
+				}
+			}
 		}
 	}
 	t.Unexplained, _ = t.Alignment.Unexplained(max(attempt, t.Overhead.Most), 0, o.Rules)
 	t.Unexplained = min(t.Unexplained, own)
-	return fits || len(t.Ties) > 0 || attempt == 0
 }
 
 // NeededOverhead is how long each attempt must have taken for the waits to be the schedule's.

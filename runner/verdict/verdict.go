@@ -203,6 +203,7 @@ const (
 	DeadLetterUnexpected ID = "dead-letter-unexpected"
 	DeadLetterDuplicate  ID = "dead-letter-duplicate"
 	ReplyMissing         ID = "reply-missing"
+	ReplyDuplicate       ID = "reply-duplicate"
 	PayloadSchema        ID = "payload-schema"
 	HeaderSchema         ID = "header-schema"
 	ValueMismatch        ID = "value-mismatch"

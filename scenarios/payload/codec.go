@@ -78,7 +78,7 @@ func (jsonCodec) Encode(value any) ([]byte, error) { return marshalJSON(value) }
 func (jsonCodec) Decode(data []byte) (any, error)  { return ParseJSON(data) }
 
 func (jsonCodec) Garble(token string) []Garbled {
-	return []Garbled{{unparseable, []byte("{not json " + token)}}
+	return []Garbled{{unparseable, []byte("{not json " + token)}, {"bytes that are no text", []byte("{caf\xe9 " + token)}}
 }
 
 // textCodecFor gives JSON where the schema rules out strings: a number is the same in both, and

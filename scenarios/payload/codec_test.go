@@ -49,8 +49,8 @@ var _ = Describe("For", func() {
 			Expect(codec.Decode(garbled.Bytes)).Error().To(HaveOccurred())
 		}
 	},
-		Entry("JSON by default", "", nil, `"<a>"`, 1),
-		Entry("JSON by suffix", "Application/CloudEvents+JSON; charset=utf-8", jsonSchema(`{"type":"string"}`), `"<a>"`, 1),
+		Entry("JSON by default", "", nil, `"<a>"`, 2),
+		Entry("JSON by suffix", "Application/CloudEvents+JSON; charset=utf-8", jsonSchema(`{"type":"string"}`), `"<a>"`, 2),
 		Entry("text", "text/plain", nil, `<a>`, 0),
 		Entry("text by schema", "", jsonSchema(`{"$ref":"#/definitions/a","definitions":{"a":{"type":"string"}}}`), `<a>`, 0),
 	)

@@ -12,16 +12,18 @@ type Mistake string
 
 // The mistakes. Where two give the same waits, the earlier one is named.
 const (
-	OneMore     Mistake = "one retry more"
-	OneFewer    Mistake = "one retry fewer"
-	NoBackoff   Mistake = "no backoff"
-	NoCap       Mistake = "no cap"
-	Doubled     Mistake = "doubled delays"
-	Halved      Mistake = "halved delays"
-	NextStep    Mistake = "delays one step ahead"
-	FlatTimeout Mistake = "the broker's own flat timeout"
-	LastDoubled Mistake = "a doubled last delay"
-	OneMoreWait Mistake = "one more wait before the dead letter"
+	OneMore      Mistake = "one retry more"
+	OneFewer     Mistake = "one retry fewer"
+	NoBackoff    Mistake = "no backoff"
+	NoCap        Mistake = "no cap"
+	Doubled      Mistake = "doubled delays"
+	Halved       Mistake = "halved delays"
+	NextStep     Mistake = "delays one step ahead"
+	FlatTimeout  Mistake = "the broker's own flat timeout"
+	LastDoubled  Mistake = "a doubled last delay"
+	FirstDoubled Mistake = "a doubled first delay"
+	Doubling     Mistake = "delays that double"
+	OneMoreWait  Mistake = "one more wait before the dead letter"
 )
 
 // Neighbours gives what the usual mistakes make of a schedule that uses up the policy, seen as it is seen.
@@ -48,9 +50,17 @@ func (s Schedule) Neighbours() []Schedule {
 	if s.view.Move > 0 {
 		add(FlatTimeout, n, func(int) time.Duration { return s.view.Move })
 	}
-	// Where retries are counted, a late dead letter has two more causes.
-	if s.Shows(Retry) && s.Shows(DeadLetter) && !s.view.Attempts && s.Quiet > 0 {
+	if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Waits >= n }) {
 		add(LastDoubled, n, func(k int) time.Duration { return backoff.Delay(k) * time.Duration(1+k/n) })
+	}
+	// A total alone does not tell these from overhead, nor do records tell the second from a late one.
+	if (s.Shows(Retry) || s.Shows(Attempt)) && backoff.Strategy == contract.Linear {
+		add(Doubling, n, contract.Backoff{Strategy: contract.Exponential, Initial: backoff.Initial, Multiplier: 2, Cap: backoff.Cap}.Delay)
+	}
+	if s.Shows(Attempt) {
+		add(FirstDoubled, n, func(k int) time.Duration { return backoff.Delay(k) * time.Duration(1+1/k) })
+	}
+	if s.Shows(Retry) && s.Shows(DeadLetter) && !s.view.Attempts && s.Quiet > 0 {
 		waiting := s.delayed(s.Quiet)
 		waiting.Mistake = OneMoreWait
 		all = append(all, waiting)

@@ -67,6 +67,6 @@ var _ = It("gives the usual mistakes", func() {
 		totals[s.Mistake] = s.Total.Seconds()
 	}
 	Expect(totals).To(Equal(map[schedule.Mistake]float64{
-		schedule.OneMore: 9, schedule.OneFewer: 3, schedule.NoBackoff: 0, schedule.NoCap: 7, schedule.Doubled: 12, schedule.Halved: 3, schedule.NextStep: 8,
+		schedule.OneMore: 9, schedule.OneFewer: 3, schedule.NoBackoff: 0, schedule.NoCap: 7, schedule.Doubled: 12, schedule.Halved: 3, schedule.NextStep: 8, schedule.LastDoubled: 9,
 	}))
 })

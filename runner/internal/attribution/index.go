@@ -134,6 +134,10 @@ func (x *Index[T]) Holding(record brokers.Record) (owner T, by history.Attributi
 func (x *Index[T]) byCarriers(record brokers.Record) (found *entry[T], marked bool) {
 	own, _ := record.Header(scenarios.TokenHeader)
 	carriers := [][]byte{own, record.Key}
+	// Headers that are another probe's do not outweigh both key and payload.
+	if token := x.Tokens.Find(record.Key); token != "" && token != x.Tokens.Find(own) && token == x.Tokens.Find(record.Payload) {
+		carriers = carriers[1:]
+	}
 	for _, header := range record.Headers {
 		carriers = append(carriers, header.Value)
 	}

@@ -142,6 +142,13 @@ var _ = Describe("an index", func() {
 		Expect(owner).To(Equal("later"))
 	})
 
+	It("goes by key and payload where the headers are another probe's", func() {
+		other := index.Tokens.Next()
+		index.Add(probe(other, order), "other")
+		owner, _ := index.Owner(record(token, token, scenarios.TokenHeader+"="+other))
+		Expect(owner).To(Equal("ours"))
+	})
+
 	It("shares records without a token out among copies that are under way together", func() {
 		index.Add(probe(index.Tokens.Next(), order), "copy")
 		var owners []string

@@ -16,7 +16,7 @@ var routeOfFinding = map[verdict.ID]contract.Role{
 	verdict.RetryLate: contract.AsRetry, verdict.RetryUnexpected: contract.AsRetry, verdict.RetryAfterDeadLetter: contract.AsRetry,
 	verdict.RetryMisrouted: contract.AsRetry, verdict.CounterWrong: contract.AsRetry, verdict.DeadLetterMissing: contract.AsDeadLetter,
 	verdict.DeadLetterUnexpected: contract.AsDeadLetter, verdict.DeadLetterDuplicate: contract.AsDeadLetter, verdict.MessageLost: contract.AsDeadLetter,
-	verdict.ReplyMissing: contract.AsReply, verdict.ConsumerStuck: input,
+	verdict.ReplyMissing: contract.AsReply, verdict.ReplyDuplicate: contract.AsReply, verdict.ConsumerStuck: input,
 }
 
 // covered is a route, or with a message one message on it.

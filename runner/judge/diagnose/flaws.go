@@ -239,6 +239,13 @@ func (f flawed) whyNothing() string {
 }
 
 func (f flawed) doubled() *verdict.Finding {
+	if again := f.extra(schedule.Reply); again != nil {
+		return &verdict.Finding{
+			ID: verdict.ReplyDuplicate, Position: f.Plan.Reply.Position, Place: f.place(again),
+			Summary: "the message was handled more than once: the same reply came again", Expected: "no attempt after one that succeeded",
+			Cause: "the loop that retries goes on after a success, or a whole batch is taken again for one bad message",
+		}
+	}
 	second := f.extra(schedule.DeadLetter)
 	if second == nil {
 		return nil

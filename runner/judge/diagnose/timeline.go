@@ -55,6 +55,9 @@ func (o operation) timeline(t *judge.Trial) []verdict.Step {
 		if p.Event != nil {
 			paired[p.Event] = i
 		} else if t.Closed > 0 && len(missing) < shownMissing {
+			if p.Sees == schedule.DeadLetter {
+				p.Window.To = max(p.Window.To, p.Window.Due+o.Plan.DeadLetter.Wait)
+			}
 			missing = append(missing, verdict.Step{Label: label(t, i), Window: windowOf(p), Mark: verdict.Missing, Record: -1})
 		}
 	}
@@ -88,7 +91,7 @@ func (o operation) timeline(t *judge.Trial) []verdict.Step {
 // windowOf is nil for a step that may come at any time, unless it came too soon.
 func windowOf(p judge.Pair) *verdict.Window {
 	if p.Deadline < contract.Longest {
-		return &p.Window
+		return &verdict.Window{From: p.Window.From, Due: p.Window.Due, To: max(p.Window.From, p.Window.To)}
 	}
 	if p.Mark == verdict.Early {
 		return &verdict.Window{From: p.Window.From, Due: p.Window.Due, To: p.Window.Due}
@@ -121,7 +124,7 @@ func (o operation) summary(t *judge.Trial) string {
 		parts = append(parts, verdict.Retries(retried)+" ("+waits+")")
 	case retried > 0:
 		parts = append(parts, verdict.Retries(retried))
-	case waits != "" && onlyTotal(t):
+	case waits != "" && onlyTotal(t) && t.Source.Expect != "":
 		parts = append(parts, waits+" in process")
 	}
 	if t.Crash != nil {

@@ -92,7 +92,7 @@ func (f flawed) wrongWait() verdict.Finding {
 
 func (f flawed) gap(i int) string {
 	p := f.Pairs[i]
-	return fmt.Sprintf("the wait before %s took %s, not %s", definite(label(f.Trial, i)), verdict.Measured(p.Event.Seen-f.Start(i)), verdict.Stated(p.Due-f.From(i).Due))
+	return fmt.Sprintf("the gap before %s was %s, where a wait of %s is due", definite(label(f.Trial, i)), verdict.Measured(p.Event.Seen-f.Start(i)), verdict.Stated(p.Due-f.From(i).Due))
 }
 
 func (f flawed) slowRejection() verdict.Finding {
@@ -117,16 +117,18 @@ func (f flawed) slowRejection() verdict.Finding {
 }
 
 var causes = map[schedule.Mistake]string{
-	schedule.OneMore:     "that is the time of one more retry: check whether the service's setting counts the first delivery",
-	schedule.OneFewer:    "that is the time of one retry fewer: check whether the service's setting counts the first delivery",
-	schedule.NoBackoff:   "the service does not wait at all: its backoff is missing, or is in the wrong unit",
-	schedule.NoCap:       "the service ignores the cap on the delay",
-	schedule.Doubled:     "the service waits twice as long as the contract says",
-	schedule.Halved:      "the service waits half as long as the contract says",
-	schedule.NextStep:    "the service is one step ahead in its schedule",
-	schedule.FlatTimeout: "the service leaves every wait to the broker's own timeout",
-	schedule.LastDoubled: "the service waits twice before the last retry, or doubles that delay once too often",
-	schedule.OneMoreWait: "that is the time of one more retry, in memory or on a topic that the contract does not name",
+	schedule.OneMore:      "that is the time of one more retry: check whether the service's setting counts the first delivery",
+	schedule.OneFewer:     "that is the time of one retry fewer: check whether the service's setting counts the first delivery",
+	schedule.NoBackoff:    "the service does not wait at all: its backoff is missing, or is in the wrong unit",
+	schedule.NoCap:        "the service ignores the cap on the delay",
+	schedule.Doubled:      "the service waits twice as long as the contract says",
+	schedule.Halved:       "the service waits half as long as the contract says",
+	schedule.NextStep:     "the service is one step ahead in its schedule",
+	schedule.FlatTimeout:  "the service leaves every wait to the broker's own timeout",
+	schedule.LastDoubled:  "the service waits twice before the last retry, or doubles that delay once too often",
+	schedule.FirstDoubled: "the service's first wait is twice the contract's, as from a minimum delay",
+	schedule.Doubling:     "the service doubles each delay, which the contract does not",
+	schedule.OneMoreWait:  "that is the time of one more retry, in memory or on a topic that the contract does not name",
 }
 
 // nearestMistake gives the one that the events fit closely, if there is one.
@@ -181,6 +183,8 @@ func (f flawed) whyLate(finding *verdict.Finding, late judge.Pair) {
 		finding.ID, finding.Position, finding.Summary = verdict.DeadLetterMissing, f.Plan.DeadLetter.Position, "the dead letter missed its deadline"
 		finding.Expected, finding.Observed = f.deadline(), verdict.Measured(late.Event.Seen-late.Window.Due)+" after it"
 		finding.Cause = "the service waits or retries once more before it gives up"
+	case late.Sees == schedule.DeadLetter && !onlyTotal(f.Trial):
+		finding.Cause = "the last wait is too long, or giving up takes time that other dead letters do not; a dependency would tell which"
 	default:
 		finding.Cause = "the service's delay or multiplier is larger than the contract's; if each attempt is itself slow, declare attemptTime"
 	}
@@ -189,7 +193,7 @@ func (f flawed) whyLate(finding *verdict.Finding, late judge.Pair) {
 // attemptTime gives the line that allows for an overhead.
 func attemptTime(overhead time.Duration) string {
 	const grain = 100 * time.Millisecond
-	return fmt.Sprintf("x-contract-test:\n  attemptTime: %g", (max(0, overhead).Truncate(grain) + grain).Seconds())
+	return fmt.Sprintf("x-contract-test:\n  # Only if a failing attempt and its pickup do take this long: otherwise it hides a wrong wait.\n  attemptTime: %g", (max(0, overhead).Truncate(grain) + grain).Seconds())
 }
 
 // tooWide words waits that fit the contract, and a mistake at least as well.

@@ -120,7 +120,7 @@ func (w *watcher) reach(t *judge.Trial, possible []judge.Alignment) (longest tim
 		}
 		late := w.Rules.Inexact(wait)
 		if w.late && wait > 0 {
-			late = max(late, w.Rules.Allowance(wait, attempts-1))
+			late = max(late, w.Rules.Allowance(wait, attempts))
 		}
 		longest = max(longest, wait+time.Duration(float64(wait)*alignment.Jitter)+late+time.Duration(max(1, attempts))*t.Overhead.Most)
 	}
