@@ -77,7 +77,7 @@ func (o *operation) withHooks(ctx context.Context, s sending, work func() error)
 			o.history.Trials = append(o.history.Trials, unsent)
 			o.rounds[unsent.Scenario]++
 		}
-		o.history.Trials[first].Hooks = failures
+		o.history.Trials[first].Hooks, o.assessed = failures, nil
 	}
 	return err
 }
@@ -172,7 +172,7 @@ func (o *operation) crash(ctx context.Context) error {
 		if err := o.run.restart(ctx); err != nil {
 			return err
 		}
-		trial.Crash = &history.Span{From: killed, To: o.run.Clock.Now()}
+		trial.Crash, o.assessed = &history.Span{From: killed, To: o.run.Clock.Now()}, nil
 		return nil
 	})
 	if err != nil {

@@ -115,7 +115,7 @@ func (o *operation) closeRipe(ctx context.Context, now time.Duration) error {
 	}
 	for _, w := range watch.Open(o.assess(), time.Duration(o.busy.Load().Load())) {
 		if w.Until <= now {
-			w.Closed = now
+			w.Closed, o.assessed = now, nil
 		}
 	}
 	return nil
@@ -144,6 +144,7 @@ func (o *operation) readProgress(ctx context.Context, a *judge.Assessment) error
 		return err
 	}
 	for i, t := range open {
+		was := t.Progress
 		switch {
 		case progress[2*i] == brokers.Consumed:
 			t.Progress = history.Consumed
@@ -153,6 +154,9 @@ func (o *operation) readProgress(ctx context.Context, a *judge.Assessment) error
 			t.Progress = history.Behind
 		case progress[2*i] != "":
 			t.Progress = history.Pending
+		}
+		if t.Progress != was {
+			o.assessed = nil
 		}
 	}
 	return nil

@@ -28,6 +28,9 @@ type operation struct {
 
 	history *history.Operation
 	judge   *judge.Operation
+	// assessed is nil once the history has changed, and stalls those that it knew of.
+	assessed *judge.Assessment
+	stalls   *[]history.Span
 	// rounds counts how often each scenario was begun.
 	rounds map[string]int
 	// grouped is true when a consumer group held the input.
@@ -79,15 +82,20 @@ func (o *operation) drain() {
 	o.inbox.mutex.Unlock()
 	for _, change := range changes {
 		change()
+		o.assessed = nil
 	}
 }
 
 // assess asks the judge about the history so far. One operation at a time does, so that a core stays free to observe.
 func (o *operation) assess() *judge.Assessment {
-	o.run.judging.Lock()
-	defer o.run.judging.Unlock()
-	o.drain()
-	return o.judge.Assess(*o.run.stalls.Load())
+	if o.drain(); o.assessed == nil || o.stalls != o.run.stalls.Load() {
+		o.run.judging.Lock()
+		defer o.run.judging.Unlock()
+		o.drain()
+		o.stalls = o.run.stalls.Load()
+		o.assessed = o.judge.Assess(*o.stalls)
+	}
+	return o.assessed
 }
 
 func (o *operation) abilities() brokers.Abilities {

@@ -84,7 +84,7 @@ func (o *operation) send(ctx context.Context, s sending) (*history.Trial, error)
 	}
 	o.noteLag(&o.run.quickestPublish, history.Span{From: trial.Sent.At, To: o.run.Clock.Now()})
 	o.run.index.Published(trial.Token, trial.Sent.Place)
-	o.history.Trials = append(o.history.Trials, trial)
+	o.history.Trials, o.assessed = append(o.history.Trials, trial), nil
 	return trial, nil
 }
 

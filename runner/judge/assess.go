@@ -80,7 +80,7 @@ func (o *Operation) Assess(stalls []history.Span) *Assessment {
 	a := &Assessment{Operation: o, Flaky: map[string]bool{}}
 	var least []time.Duration
 	for _, shape := range schedule.Shapes(o.Plan.Operation, o.History.Sight.HiddenRetries(o.Plan.Operation) == "") {
-		read, misfit := o.read(trials, shape)
+		read, misfit := o.read(trials, shape, least)
 		if least != nil && misfit[0] == least[0] {
 			// Until one shape is ruled out, a probe is watched for as long as either needs.
 			for i, t := range read {
@@ -98,7 +98,8 @@ func (o *Operation) Assess(stalls []history.Span) *Assessment {
 
 // read aligns copies of the trials under one shape. Misfit orders shapes: by proofs against them, then by
 // flaws alone, which queueing cannot cause, then by all flaws, and last by how far the steps are from their times.
-func (o *Operation) read(trials []*Trial, shape contract.Shape) (read []*Trial, misfit []time.Duration) {
+// It stops once there are more proofs than against the best shape so far.
+func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Duration) (read []*Trial, misfit []time.Duration) {
 	measures, known := o.measure(trials, shape), o.learn(trials)
 	misfit = make([]time.Duration, 4)
 	for _, original := range trials {
@@ -119,7 +120,9 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape) (read []*Trial, 
 		}
 		switch {
 		case t.Flaw >= Early:
-			misfit[0]++
+			if misfit[0]++; least != nil && misfit[0] > least[0] {
+				return nil, misfit
+			}
 		case t.Flaw == Unfinished && t.Closed == 0:
 		case t.Flaw != None && t.Purpose == history.Confirming:
 			misfit[1]++
