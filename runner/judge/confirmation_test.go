@@ -88,6 +88,19 @@ var _ = Describe("confirming a suspicion", func() {
 		Entry("a record with no token", func(_ *run, t *history.Trial) { t.Records[3].By = history.ByCopy }),
 	)
 
+	DescribeTable("tells a service that drops duplicates from one that loses messages", func(want string, courses ...string) {
+		r := given(usual, inProcess)
+		for i, course := range courses {
+			r.send([]history.Purpose{history.First, history.Copy, history.Confirming, history.Confirming}[i], "exhausted", "exhausted", course)
+		}
+		Expect(r.witnessed().said()).To(HavePrefix(want))
+	},
+		Entry(nil, "passed", "dead 26", "consumed", "consumed", "consumed"),
+		Entry(nil, "inconclusive", "dead 26", "consumed", "consumed"),
+		Entry(nil, "failed dead-letter-missing", "dead 26", "consumed", "consumed", "dead 26"),
+		Entry(nil, "failed dead-letter-missing", "consumed", "dead 26"),
+	)
+
 	It("holds all probes of an operation to one shape", func() {
 		with := func(other string) string {
 			r := given(usual)

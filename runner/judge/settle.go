@@ -36,9 +36,13 @@ func (a *Assessment) settle() {
 	a.noteOrder()
 	byProbe, usual, spare := map[string][]*Trial{}, map[string]int{}, a.spareRecords()
 	for _, t := range a.Trials {
-		if byProbe[t.Probe] = append(byProbe[t.Probe], t); t.Flaw <= Mistimed && !t.Silent() || t.First(schedule.Retry) != nil {
-			usual[t.Probe]++
+		if t.Flaw <= Mistimed && !t.Silent() || t.First(schedule.Retry) != nil {
+			// A service that drops duplicates takes the first copy on a partition, and no later one.
+			if usual[t.Probe]++; t.Source.Fails() && slices.ContainsFunc(byProbe[t.Probe], func(earlier *Trial) bool { return earlier.Sent.Partition == t.Sent.Partition }) {
+				usual[t.Probe]++
+			}
 		}
+		byProbe[t.Probe] = append(byProbe[t.Probe], t)
 	}
 	for _, t := range a.Trials {
 		// Of all trials with one payload, the service took a single one through its steps, and began none for this.
@@ -157,7 +161,7 @@ func (a *Assessment) resolve(trials []*Trial) {
 				outcome, a.Flaky[t.Probe] = Cleared, len(bad) > 0
 			}
 		case t.Standing != Suspect, t.Flaw <= Mistimed && t.Noise > t.overshoot():
-		case t.Doubt == history.Duplicated:
+		case t.Doubt == history.Duplicated && (!t.Source.Fails() || slices.ContainsFunc(bad, agrees)):
 			outcome = Duplicate
 		case slices.ContainsFunc(bad, agrees) && t.Flaw == Unclear:
 			outcome = Undecided
