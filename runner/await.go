@@ -116,6 +116,7 @@ func (o *operation) closeRipe(ctx context.Context, now time.Duration) error {
 	for _, w := range watch.Open(o.assess(), time.Duration(o.busy.Load().Load())) {
 		if w.Until <= now {
 			w.Closed, o.assessed = now, nil
+			o.run.index.Retire(w.Token)
 		}
 	}
 	return nil

@@ -178,46 +178,42 @@ func (o *operation) partitions() []int32 {
 	return picked
 }
 
-// useUp sends a probe that uses up the policy to every partition, with a working one beside it if
-// one is given, and once more during the longest wait.
+// useUp sends a probe that uses up the policy, with a working one beside it if one is given. Its copies go to every
+// partition during its longest wait, so the first is whole even if the service drops them or they cannot be told apart.
 func (o *operation) useUp(ctx context.Context, s sending, beside *scenarios.Scenario) error {
 	partitions, first := o.partitions(), len(o.history.Trials)
+	if s.purpose, s.partition, o.spread = history.Copy, &partitions[0], true; o.rounds[s.source.Name] == 0 {
+		s.purpose, o.rounds[s.source.Name] = history.First, 1
+	}
+	probes := []sending{s}
+	if beside != nil {
+		probes = append(probes, sending{source: beside, purpose: history.Copy, partition: s.partition, because: s.because})
+	}
+	if err := o.sendEach(ctx, probes); err != nil {
+		return err
+	}
 	copies := max(len(partitions), judge.Together-1)
-	if o.plan.Retry == nil {
-		copies = max(copies, judge.Together)
-	}
-	// With one key and one payload, copies are the same message to a service, and may share its state.
-	apart := s.source.Probe.Pinned() && !s.source.Probe.Fresh() && o.plan.Retry != nil
-	if o.spread = true; apart {
-		copies = 1
-	}
-	var probes []sending
-	for i := range copies {
-		if s.purpose, s.partition = history.Copy, &partitions[i%len(partitions)]; o.rounds[s.source.Name] == 0 {
-			s.purpose, o.rounds[s.source.Name] = history.First, 1
+	if s.purpose, probes = history.Copy, nil; o.plan.Retry != nil {
+		// With one key and one payload, copies are the same message to a service, and may share its state.
+		apart := s.source.Probe.Pinned() && !s.source.Probe.Fresh()
+		a, err := o.await(ctx, func(a *judge.Assessment, watches []watch.Watch) time.Duration {
+			if moment, known := watch.LongestWait(a, a.Trials[first]); known && !apart {
+				return moment
+			}
+			return allDone(a, watches)
+		})
+		if err != nil || a.Halt != nil || a.Failed() {
+			return err
 		}
+		if s.purpose = history.Latecomer; apart {
+			copies = 1
+		}
+	}
+	for i := range copies {
+		s.partition = &partitions[i%len(partitions)]
 		probes = append(probes, s)
 	}
-	if beside != nil {
-		probes = append(probes, sending{source: beside, purpose: history.Copy, partition: &partitions[0], because: s.because})
-	}
-	if err := o.sendEach(ctx, probes); err != nil || o.plan.Retry == nil {
-		return err
-	}
-	waiting := first
-	a, err := o.await(ctx, func(a *judge.Assessment, watches []watch.Watch) time.Duration {
-		waiting = first + max(0, slices.IndexFunc(a.Trials[first:first+copies], func(t *judge.Trial) bool { return !t.Silent() }))
-		if moment, known := watch.LongestWait(a, a.Trials[waiting]); known && !apart {
-			return moment
-		}
-		return allDone(a, watches)
-	})
-	if err != nil || a.Halt != nil || a.Failed() {
-		return err
-	}
-	s.purpose, s.partition = history.Latecomer, &a.Trials[waiting].Sent.Partition
-	_, err = o.send(ctx, s)
-	return err
+	return o.sendEach(ctx, probes)
 }
 
 // resendSkipped repeats poison that a consumer which had only just joined may have skipped, by starting

@@ -22,7 +22,7 @@ const (
 	// retryGroupGrace is above Kafka's 3 s delay for a new group. The retry channel may have no group at all.
 	retryGroupGrace = 3500 * time.Millisecond
 	// positionGrace lets a consumer that has just got its partitions find its place in them.
-	positionGrace = 150 * time.Millisecond
+	positionGrace = 500 * time.Millisecond
 	// Scouting for a service with no group starts late, since one that is only slow to start gets the scouts too.
 	scoutRunningAfter, scoutLaunchedAfter = 4 * time.Second, 15 * time.Second
 )

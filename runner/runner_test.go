@@ -42,7 +42,7 @@ func TestARunTakesTheWaitsAndTheWatch(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			g.Expect(simulation{Config: c}.run(t).exits(g, 0).History.Duration).To(BeNumerically("~", 16*time.Second, 200*ms))
+			g.Expect(simulation{Config: c}.run(t).exits(g, 0).History.Duration).To(BeNumerically("~", 16300*ms, 200*ms))
 		})
 	}
 }
@@ -58,7 +58,7 @@ func TestThePolicyIsUsedUpEverywhereAndTogether(t *testing.T) {
 		g := NewWithT(t)
 		run := simulation{Config: config{Partitions: partitions, OneProbe: true}, options: scenarios.Options{Scenarios: []string{declined}}}.run(t).exits(g, 0, says)
 		copies := sent(run.trials(), func(t *history.Trial) bool { return t.Probe == declined })
-		g.Expect(copies).To(HaveLen(max(2, min(partitions, 8)) + 1))
+		g.Expect(copies).To(HaveLen(1 + max(2, min(partitions, 8))))
 		// The longest wait lasts from 3 to 7 s.
 		g.Expect(copies[len(copies)-1].Sent.At - copies[0].Sent.At).To(BeNumerically("~", 5*time.Second, 2*time.Second-ms))
 	}

@@ -60,7 +60,8 @@ func (o *operation) send(ctx context.Context, s sending) (*history.Trial, error)
 	}
 	o.noteWriter(ctx, probe.Message.Payload)
 	t := &tracked{operation: o, trial: trial, source: s.source}
-	probe.Name, probe.Routes, probe.Alone = o.plan.Name+"\x00"+s.source.Name, append(addressesOf(o.routes), s.reaches...), s.alone || s.claims
+	probe.Name, probe.Routes = o.plan.Name+"\x00"+s.source.Name, append(addressesOf(o.routes), s.reaches...)
+	probe.Alone, probe.Claims = s.alone, s.claims
 	if o.run.index.Add(probe, t); s.alone {
 		o.run.alone.Store(o, t)
 	}

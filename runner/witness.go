@@ -51,7 +51,8 @@ func (o *operation) witnessPoison(ctx context.Context) error {
 // witnessProbe picks the probe that best shows that the service works. Quick is true if it was seen to be handled.
 func (o *operation) witnessProbe(a *judge.Assessment) (best *scenarios.Scenario, quick bool) {
 	const (
-		silent = iota + 1
+		wedgingAnswered = iota + 1
+		silent
 		poisonAnswered
 		answeredOnce
 		answeredSlowly
@@ -72,14 +73,15 @@ func (o *operation) witnessProbe(a *judge.Assessment) (best *scenarios.Scenario,
 	for _, t := range a.Trials {
 		rank := handled
 		switch {
-		case t.Silent() || t.Missing > 0 || dropped[t.Probe] || o.mustBeAlone(t.Source) || len(t.Records) == 0 && o.callsCarryToken.Load() == nil,
-			t.Source.Wedging() && a.Trials[0].Sent.Position.Known() && o.grouped:
+		case t.Silent() || t.Missing > 0 || dropped[t.Probe] || o.mustBeAlone(t.Source) || len(t.Records) == 0 && o.callsCarryToken.Load() == nil:
 			continue
+		case t.Source.Wedging() && a.Trials[0].Sent.Position.Known() && o.grouped:
+			rank = wedgingAnswered
 		case t.Source.Probe.Defect != nil:
 			rank = poisonAnswered
 		case !t.Source.Fails() && t.First(schedule.Retry, schedule.DeadLetter) == nil:
-		case !takesCopies && !t.Source.Probe.Fresh():
-			// The service may take a second one for a duplicate.
+		case answers[t.Probe] == 1 && !t.Source.Probe.Fresh() && (!takesCopies || t.First(schedule.DeadLetter) == nil):
+			// The service may take a second one for a duplicate, above all after a success.
 			rank = answeredOnce
 		case len(t.Delays) > 0:
 			rank = answeredSlowly

@@ -11,28 +11,22 @@ import (
 // addSchemaViolations adds the most telling defect. If that is a missing field it adds a wrong value too,
 // since services tend to notice the two in different places.
 func (p *planner) addSchemaViolations(valid draft) {
-	d := valid.withTokenInID()
-	all := slices.DeleteFunc(d.codec.Break(d.value), func(broken payload.Broken) bool {
-		return slices.ContainsFunc(p.accepted, func(message *contract.Message) bool { return p.fits(message, broken.Value) })
-	})
-	add := func(name string, broken payload.Broken) {
-		d.value = broken.Value
+	for i, name := range []string{"schema violation", "wrong value"} {
+		d := valid.withTokenInID()
+		all := slices.DeleteFunc(d.codec.Break(d.value), func(broken payload.Broken) bool {
+			return slices.ContainsFunc(p.accepted, func(message *contract.Message) bool { return p.fits(message, broken.Value) })
+		})
+		chosen := slices.IndexFunc(all, func(broken payload.Broken) bool {
+			_, present := payload.At(broken.Value, broken.Path)
+			return i == 0 || present && len(broken.Path) > 0 && !IsID(broken.Path[0])
+		})
+		if chosen < i {
+			return
+		}
+		d.value = all[chosen].Value
 		probe := d.probe()
-		probe.Defect = &Defect{Description: broken.Defect, Location: contract.Location{Part: contract.InPayload, Path: broken.Path}}
+		probe.Defect = &Defect{Description: all[chosen].Defect, Location: contract.Location{Part: contract.InPayload, Path: all[chosen].Path}}
 		p.addGenerated(p.nameFor(d, name), SchemaViolation, probe)
-	}
-	if len(all) == 0 {
-		return
-	}
-	whole := d.value
-	add("schema violation", all[0])
-	wrongValue := func(broken payload.Broken) bool {
-		was, _ := payload.At(whole, broken.Path)
-		_, present := payload.At(broken.Value, broken.Path)
-		return present && len(broken.Path) > 0 && was != any(Placeholder)
-	}
-	if i := slices.IndexFunc(all, wrongValue); i > 0 {
-		add("wrong value", all[i])
 	}
 }
 

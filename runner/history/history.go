@@ -180,10 +180,11 @@ type Record struct {
 // Attribution is what tied a record to a probe.
 type Attribution string
 
-// The attributions. Only the first two cannot be mistaken.
+// The attributions. Only the first three cannot be mistaken.
 const (
 	ByToken       Attribution = "token"
 	ByOrigin      Attribution = "origin offset"
+	BySoleCopy    Attribution = "copy of a payload that nothing else had"
 	ByCorrelation Attribution = "correlation id"
 	ByCopy        Attribution = "copy of the payload"
 	ByID          Attribution = "id in the payload"
@@ -191,7 +192,7 @@ const (
 )
 
 // Certain reports whether the record cannot be another probe's.
-func (r Record) Certain() bool { return r.By == ByToken || r.By == ByOrigin }
+func (r Record) Certain() bool { return r.By == ByToken || r.By == ByOrigin || r.By == BySoleCopy }
 
 // Call is a request that reached the dependency's stand-in.
 type Call struct {

@@ -151,6 +151,19 @@ var _ = Describe("a whole run", func() {
 		Expect(r.always("handled", course).said()).To(Equal(want))
 	}, Entry(nil, "reply 0 refunds 0.1 refunded 0.2", "passed"), Entry(nil, "reply 0 refunded 0.2", "failed message-misrouted"))
 
+	DescribeTable("charges a shared dead letter to the next operation once that has the message", func(course, want string) {
+		r, next := given(usual, replying, filtered), given().always("rejected", "dead 0")
+		next.operation.Name, next.operation.Input = "ship", route("reply")
+		r.plan.Operations, r.history.Operations["ship"] = append(r.plan.Operations, next.operation), next.trials
+		Expect(r.always("handled", course).said()).To(Equal(want))
+	}, Entry(nil, "reply 0 dead 1", "passed"), Entry(nil, "dead 0 reply 1", "failed dead-letter-unexpected"))
+
+	DescribeTable("cannot miss a dead letter that would hold nothing of its probe, among others'", func(by history.Attribution, want string) {
+		r := given().always("rejected", "dead 0", func(t *history.Trial) { t.Records[0].By = by }).always("unparseable", "consumed")
+		r.history.Foreign = map[string]int{"dead": 1}
+		Expect(r.said()).To(Equal(want))
+	}, Entry(nil, history.ByID, "inconclusive not-observable"), Entry(nil, history.ByToken, "failed message-lost"))
+
 	It("warns of a service that never commits, and of one that was not seen to recover", func() {
 		r := tried("C")
 		ids := func() []verdict.Finding { return r.verdict().Findings }

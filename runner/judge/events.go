@@ -30,6 +30,7 @@ var signs = map[contract.Role]schedule.Sign{
 }
 
 // eventsOf leaves out what a service may rightly repeat: calls after one that succeeded, and all that follows a kill.
+// It also leaves out what the next operation did with the probe.
 func (o *Operation) eventsOf(t *Trial) []Event {
 	events := make([]Event, 0, len(t.Records)+len(t.Calls))
 	add := func(e Event, at time.Duration) {
@@ -56,7 +57,10 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 	}
 	for i, record := range t.Records {
 		sign := signs[o.Plan.RoleOf(record.Address)]
-		if sign == schedule.Send && o.strays(t.Trial, record.Address) {
+		switch passed := o.passedOn(t.Trial, record); {
+		case passed && sign != schedule.Send:
+			continue
+		case !passed && sign == schedule.Send && o.isOthers(t.Trial, record.Address):
 			sign = schedule.Stray
 		}
 		add(Event{Sees: sign, At: record.Address, Record: i, Deliveries: record.Deliveries}, record.At)
@@ -72,14 +76,23 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 	return events
 }
 
-// strays reports whether an address is another operation's route, which the probe reached without passing that operation's input.
-func (o *Operation) strays(t *history.Trial, address string) bool {
+// passedOn reports whether a record is on the route of another operation, whose input the probe had reached by then.
+func (o *Operation) passedOn(t *history.Trial, record history.Record) bool {
+	return slices.ContainsFunc(t.Records, func(hop history.Record) bool {
+		role := o.Plan.RoleOf(hop.Address)
+		ours := hop.Address == t.Sent.Address || role == contract.AsRetry || role == contract.AsDeadLetter
+		if o.Plan.RoleOf(record.Address) != contract.AsSend && (ours || hop.Address == record.Address || hop.At > record.At+o.Rules.AtOnce()) {
+			return false
+		}
+		return slices.Contains(o.Channels.InputsBefore[record.Address], hop.Address)
+	})
+}
+
+// isOthers reports whether an address is only the route of operations with other inputs.
+func (o *Operation) isOthers(t *history.Trial, address string) bool {
 	inputs := o.Channels.InputsBefore[address]
 	_, declared := o.Channels.Sends[address]
-	passed := func(input string) bool {
-		return input == t.Sent.Address || slices.ContainsFunc(t.Records, func(r history.Record) bool { return r.Address == input })
-	}
-	return o.History.SeesInputs && len(inputs) > 0 && !declared && !slices.ContainsFunc(inputs, passed)
+	return o.History.SeesInputs && len(inputs) > 0 && !declared && !slices.Contains(inputs, t.Sent.Address)
 }
 
 func find(events []Event, signs ...schedule.Sign) *Event {

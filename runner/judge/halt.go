@@ -29,7 +29,8 @@ func (a *Assessment) noteOrder() {
 		}
 		sent, found := lastAlive[partition]
 		t.Overtaken, t.witnessed = firstSign[partition], found && sent >= due || t.Crash != nil || t.Purpose == history.Witness && !t.Silent()
-		if t.Alive() {
+		// A commit does not make up for an answer that is owed.
+		if t.Alive() && (!t.Silent() || t.Missing == 0 || !t.Judged()) {
 			lastAlive[partition] = max(sent, t.Sent.At)
 		}
 		if len(t.Events) > 0 && (t.Overtaken == 0 || t.Sent.At+t.Events[0].Seen < t.Overtaken) {

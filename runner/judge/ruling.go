@@ -98,7 +98,7 @@ func blameExit(operations []*OperationRuling) (blamed bool) {
 
 // inspect looks into the records. One that only resembles its probe proves nothing on a channel that others write to, until it recurs.
 func (o *OperationRuling) inspect(inspector *content.Inspector, foreign map[string]int) {
-	trialsWith := map[verdict.ID]int{}
+	trialsWith, onlyIDs := map[verdict.ID]int{}, map[string]bool{}
 	for _, t := range o.Trials {
 		if t.Purpose == history.Scouting {
 			continue
@@ -106,7 +106,7 @@ func (o *OperationRuling) inspect(inspector *content.Inspector, foreign map[stri
 		var records []int
 		for _, e := range t.Events {
 			if e.Record >= 0 && t.Judged() {
-				records = append(records, e.Record)
+				records, onlyIDs[e.At] = append(records, e.Record), onlyIDs[e.At] || t.Records[e.Record].By == history.ByID
 			}
 		}
 		t.Contents = inspector.Trial(t.Trial, t.Source, records, t.Flaw <= Mistimed && t.Crash == nil)
@@ -115,6 +115,10 @@ func (o *OperationRuling) inspect(inspector *content.Inspector, foreign map[stri
 		}
 	}
 	for _, t := range o.Trials {
+		// Bytes that do not parse have no id, so a record that keeps nothing else would have been counted as foreign.
+		if t.Standing == Broken && t.Silent() && t.Source.Wedging() && foreign[t.nextStep().At] > 0 && onlyIDs[t.nextStep().At] {
+			t.Standing = Undecided
+		}
 		for i, f := range t.Contents.Findings {
 			if f.Severity == verdict.Violation && !f.Proven && f.Place != nil && foreign[f.Place.Address] > 0 && trialsWith[f.ID] == 1 {
 				t.Contents.Findings[i].Severity = verdict.Doubt

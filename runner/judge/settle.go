@@ -64,7 +64,7 @@ func (a *Assessment) settle() {
 }
 
 func (a *Assessment) standingOf(t *Trial, duplicate bool, spare map[string]int) (Standing, history.Doubt) {
-	guessed := slices.ContainsFunc(t.Records, func(r history.Record) bool { return !r.Certain() })
+	guessed := t.Crash == nil && slices.ContainsFunc(t.Records, func(r history.Record) bool { return !r.Certain() })
 	// A missing step may be on its way until every channel has been read to its end.
 	proven := t.Closed > 0 || t.Flaw >= Early && (t.Missing == 0 || len(t.Extra) > 0)
 	switch {

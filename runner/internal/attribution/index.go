@@ -28,8 +28,8 @@ type Probe struct {
 	Correlation *contract.Location
 	// Routes are the addresses of its operation's retry, dead-letter and reply routes.
 	Routes []string
-	// Alone is true when no other probe of its operation is under way.
-	Alone bool
+	// Alone is true when no other probe of its operation is under way. One that Claims gets what nothing else explains.
+	Alone, Claims bool
 }
 
 type entry[T any] struct {
@@ -37,6 +37,7 @@ type entry[T any] struct {
 	owner T
 	// guessed counts, by address, the records without a token that were taken for its own.
 	guessed map[string]int
+	retired bool
 }
 
 // Index finds the owner of a record. It is safe for concurrent use.
@@ -96,6 +97,15 @@ func (x *Index[T]) Published(token string, place brokers.Place) {
 	defer x.mutex.Unlock()
 	if place.Position.Known() {
 		x.byPlace[place] = x.byToken[token]
+	}
+}
+
+// Retire gives a probe that was given up on no share in the records of its later copies.
+func (x *Index[T]) Retire(token string) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	if found := x.byToken[token]; found != nil {
+		found.retired = true
 	}
 }
 
@@ -163,7 +173,7 @@ func (x *Index[T]) find(record brokers.Record) (*entry[T], history.Attribution) 
 	if found, by := x.byTraits(record); found != nil {
 		return found, by
 	}
-	if latest := x.latest[record.Address]; x.exclusive && latest != nil && latest.Alone && !x.keepsToken[record.Address] {
+	if latest := x.latest[record.Address]; x.exclusive && latest != nil && (latest.Alone || latest.Claims) && !x.keepsToken[record.Address] {
 		return latest, history.ByTime
 	}
 	return nil, ""
@@ -205,6 +215,9 @@ func (x *Index[T]) byTraits(record brokers.Record) (*entry[T], history.Attributi
 			for _, candidate := range slices.Backward(x.byTrait[trait]) {
 				reaches := x.sends[record.Address] || slices.Contains(candidate.Routes, record.Address)
 				if reaches && (by != history.ByID || idsAgree(candidate.Value, value)) && (x.exclusive || !otherCorrelation(candidate.Probe, record.Message)) {
+					if by == history.ByCopy && x.exclusive && len(x.byTrait[trait]) == 1 {
+						by = history.BySoleCopy
+					}
 					return shareOut(x.byTrait[trait], candidate, record.Address), by
 				}
 			}
@@ -221,7 +234,7 @@ func (x *Index[T]) byTraits(record brokers.Record) (*entry[T], history.Attributi
 func shareOut[T any](alike []*entry[T], latest *entry[T], address string) *entry[T] {
 	chosen := latest
 	for _, other := range slices.Backward(alike) {
-		if other.Name == latest.Name && !latest.Alone && other.guessed[address] <= chosen.guessed[address] {
+		if other.Name == latest.Name && !latest.Alone && !other.retired && other.guessed[address] <= chosen.guessed[address] {
 			chosen = other
 		}
 	}

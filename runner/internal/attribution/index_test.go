@@ -157,6 +157,16 @@ var _ = Describe("an index", func() {
 			owners = append(owners, owner)
 		}
 		Expect(owners).To(HaveExactElements("ours", "copy", "ours", "copy"))
+		index.Retire(token)
+		owner, _ := index.Owner(record("", order))
+		Expect(owner).To(Equal("copy"))
+	})
+
+	It("is sure of a copy only on a broker of its own, and while one probe had that payload", func() {
+		start(true, false)
+		Expect(how(index, record("", order))).To(Equal(history.BySoleCopy))
+		index.Add(probe(index.Tokens.Next(), order), "copy")
+		Expect(how(index, record("", order))).To(Equal(history.ByCopy))
 	})
 
 	It("goes by time only for a probe alone on a broker of its own, where tokens do not survive", func() {

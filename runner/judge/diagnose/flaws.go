@@ -228,6 +228,8 @@ func (f flawed) whyNothing() string {
 		return "the service replied, so the probe does not make it fail"
 	case f.First(schedule.Retry) != nil:
 		return "the message was dropped after its last retry message"
+	case f.Progress == history.Consumed && !f.Source.Probe.Fresh() && f.Source.Probe.Defect == nil:
+		return "the service committed past the probe and published nothing of it; if it skips ids that it has seen, as in an earlier run, put " + scenarios.TokenName + " in the id"
 	case f.Progress == history.Consumed:
 		return "the service committed past the probe and published nothing that carries its key, headers or payload"
 	case f.Progress == history.Pending:

@@ -95,6 +95,13 @@ func (o operation) doubtOrFlaw(t *judge.Trial, severity verdict.Severity) verdic
 	if severity == verdict.Violation || finding.ID == verdict.DependencyNotCalled || finding.ID == verdict.WindowsTooWide {
 		return finding
 	}
+	if t.Source.Wedging() && t.Silent() && t.Doubt == "" {
+		return verdict.Finding{
+			ID: verdict.ID(history.NotObservable), Position: finding.Position,
+			Summary: "records came that may be this probe's, but they hold nothing of it, and others may write to the channel",
+			Cause:   "copy the key or the headers to the dead letter, or run on the embedded broker",
+		}
+	}
 	return verdict.Finding{
 		ID: verdict.TooNoisy, Position: t.Source.Position, Observed: string(finding.ID) + ": " + finding.Summary,
 		Summary: "the trials that were run alone did not agree, were disturbed, or were taken for duplicates",
