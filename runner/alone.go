@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"slices"
+	"time"
 
 	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
@@ -142,7 +143,25 @@ func (o *operation) burst(ctx context.Context, scenario *scenarios.Scenario, bec
 	})
 }
 
-// crash kills the service in the middle of the last wait, by when a client that commits on a timer has done so.
+// awaitCommit returns once the service has committed a probe that it is still retrying, when a crash is likeliest
+// to lose it, or else late in the last wait.
+func (o *operation) awaitCommit(ctx context.Context, trial *history.Trial) error {
+	retry := o.plan.Retry
+	latest := trial.Sent.At + retry.Backoff.Total(retry.MaxAttempts) - retry.Backoff.Delay(retry.MaxAttempts)/5
+	latest -= time.Duration(retry.Jitter / 2 * float64(latest-trial.Sent.At))
+	for o.run.Clock.Now() < latest && trial.Progress != history.Consumed {
+		err := clock.Sleep(ctx, min(progressPoll, o.run.Clock.Until(latest)), nil)
+		if err == nil {
+			err = o.readProgress(ctx, o.assess())
+		}
+		if o.drain(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// crash kills the service in mid-retry.
 func (o *operation) crash(ctx context.Context) error {
 	scenario := firstOf(o.untried(o.mustBeAlone), func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Crash })
 	if scenario == nil || o.assess().Halt != nil {
@@ -158,9 +177,7 @@ func (o *operation) crash(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		retry := o.plan.Retry
-		moment := trial.Sent.At + retry.Backoff.Total(retry.MaxAttempts) - retry.Backoff.Delay(retry.MaxAttempts)/2
-		if err := clock.Sleep(ctx, o.run.Clock.Until(moment), nil); err != nil {
+		if err := o.awaitCommit(ctx, trial); err != nil {
 			return err
 		}
 		killed := o.run.Clock.Now()

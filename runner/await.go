@@ -138,7 +138,7 @@ func (o *operation) readProgress(ctx context.Context, a *judge.Assessment) error
 	open := slices.DeleteFunc(slices.Clone(a.Trials), func(t *judge.Trial) bool { return t.Progress == history.Consumed || t.Sent.Address == "" })
 	var places []brokers.Place
 	for _, t := range open {
-		places = append(places, t.Latest(), first[t.Latest().WholePartition()].Place)
+		places = append(places, t.Latest, first[t.Latest.WholePartition()].Place)
 	}
 	progress, err := o.run.progress.do(ctx, places)
 	if err != nil {

@@ -158,7 +158,7 @@ func (o *operation) sendTogether(ctx context.Context) (err error) {
 func (o *operation) seenFailing(a *judge.Assessment) *scenarios.Scenario {
 	used := a.Evidence().Used
 	for _, t := range a.Trials {
-		retried := t.Outcome == contract.Exhausted && t.Latest() != t.Sent.Place
+		retried := t.Outcome == contract.Exhausted && t.Latest != t.Sent.Place
 		if (retried || slices.Contains(used, t)) && t.Judged() && !o.mustBeAlone(t.Source) && slices.Contains(o.plan.Scenarios, t.Source) {
 			return t.Source
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge/content"
 	"example.com/contract-test/scenarios"
@@ -28,6 +29,8 @@ type Trial struct {
 	// Speaks is the scenario that it speaks for, and Source the one whose probe it sent.
 	Speaks, Source *scenarios.Scenario
 	Events         []Event
+	// Latest is where the probe last stood for the service to read.
+	Latest brokers.Place
 	// Alignment is with the nearest correct schedule. Possible holds all that further events could still complete.
 	Alignment
 	Possible []Alignment
@@ -72,7 +75,7 @@ func (o *Operation) Assess(stalls []history.Span) *Assessment {
 	}
 	var trials []*Trial
 	for i, recorded := range o.History.Trials {
-		t := &Trial{Trial: recorded, Index: i, Speaks: named[recorded.Scenario], Source: named[recorded.Probe]}
+		t := &Trial{Trial: recorded, Index: i, Speaks: named[recorded.Scenario], Source: named[recorded.Probe], Latest: recorded.Sent.Place}
 		t.Events = o.eventsOf(t)
 		t.Noise = o.noise(t, stalls)
 		trials = append(trials, t)

@@ -101,6 +101,27 @@ var _ = Describe("confirming a suspicion", func() {
 		Entry(nil, "failed dead-letter-missing", "consumed", "dead 26"),
 	)
 
+	DescribeTable("counts the records of copies that cannot be told apart together", func(second, want string) {
+		r := given(usual)
+		for _, t := range []*history.Trial{r.first("exhausted", "retry 0,2 dead 26"), r.send(history.Copy, "exhausted", "exhausted", second)} {
+			for i := range t.Records {
+				t.Records[i].By = history.ByCopy
+			}
+		}
+		Expect(r.confirming(map[string]string{"exhausted": usualCourse}).said()).To(HavePrefix(want))
+	}, Entry(nil, "retry 0,2,8,8 dead 26", "passed"), Entry(nil, "retry 0,2,8", "failed"))
+
+	It("gives a second look to a probe that a consumer may have skipped as it joined", func() {
+		for justJoined, want := range map[bool]string{true: "passed", false: "failed reply-missing"} {
+			r := given(usual, replying, filtered)
+			r.trials.Trials, r.trials.JustJoined = nil, justJoined
+			r.first("valid", "consumed").Alone = true
+			r.send(history.Copy, "valid", "valid", "reply 0")
+			r.send(history.Copy, "valid", "valid", "reply 0")
+			Expect(r.confirming(map[string]string{"valid": "reply 0"}).said()).To(Equal(want))
+		}
+	})
+
 	It("holds all probes of an operation to one shape", func() {
 		with := func(other string) string {
 			r := given(usual)

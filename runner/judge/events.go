@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
@@ -63,6 +62,9 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 		case !passed && sign == schedule.Send && o.isOthers(t.Trial, record.Address):
 			sign = schedule.Stray
 		}
+		if sign == schedule.Retry {
+			t.Latest = record.Place
+		}
 		add(Event{Sees: sign, At: record.Address, Record: i, Deliveries: record.Deliveries}, record.At)
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Seen, b.Seen) })
@@ -117,16 +119,6 @@ func (t *Trial) Last() time.Duration {
 		return t.Sent.At + t.Events[n-1].Seen
 	}
 	return t.Sent.At
-}
-
-// Latest is where the probe last stood for the service to read.
-func (t *Trial) Latest() brokers.Place {
-	for _, e := range slices.Backward(t.Events) {
-		if e.Sees == schedule.Retry {
-			return t.Records[e.Record].Place
-		}
-	}
-	return t.Sent.Place
 }
 
 // noise is for how long the runner or the broker was held up just before the trial's events.

@@ -67,7 +67,7 @@ func (a *Assessment) findHalt() {
 		case a.Halt != nil:
 		case t.Standing == Broken && len(t.Extra) > 0 && !t.Ended && t.Missing > 0 && t.Closed > 0:
 			a.Halt = &Halt{Trial: t}
-		case t.Closed > 0 && t.Progress == history.Behind && (t.Missing > 0 || failed) && len(t.Calls) == 0 && !wentOn[t.Latest().WholePartition()]:
+		case t.Closed > 0 && t.Progress == history.Behind && (t.Missing > 0 || failed) && len(t.Calls) == 0 && !wentOn[t.Latest.WholePartition()]:
 			a.Halt = &Halt{ID: verdict.ID(history.ServiceNotReady), Trial: t}
 		case a.Rules.TimeWarp > 1 && !waited && t.Closed > 0 && t.Flaw == Unfinished && t.nextStep().Waits > 0:
 			a.Halt = &Halt{ID: verdict.ID(history.ClockNotMoved), Trial: t}

@@ -116,7 +116,8 @@ func (o *OperationRuling) inspect(inspector *content.Inspector, foreign map[stri
 	}
 	for _, t := range o.Trials {
 		// Bytes that do not parse have no id, so a record that keeps nothing else would have been counted as foreign.
-		if t.Standing == Broken && t.Silent() && t.Source.Wedging() && foreign[t.nextStep().At] > 0 && onlyIDs[t.nextStep().At] {
+		unseen := func(at string) bool { return foreign[at] > o.History.Unclaimed[at] && onlyIDs[at] }
+		if t.Standing == Broken && t.Silent() && t.Source.Wedging() && slices.ContainsFunc(t.awaitedAt(), unseen) {
 			t.Standing = Undecided
 		}
 		for i, f := range t.Contents.Findings {

@@ -47,8 +47,9 @@ func (a *Assessment) settle() {
 	for _, t := range a.Trials {
 		// Of all trials with one payload, the service took a single one through its steps, and began none for this.
 		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > a.Rules.earliest(t.Delays[0], t.Jitter)
-		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
-		t.Standing, t.Doubt = a.standingOf(t, duplicate, spare)
+		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && !t.onlyRepeats() && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
+		spared := slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 })
+		t.Standing, t.Doubt = a.standingOf(t, duplicate, spared, t.guessed() && (t.Missing == 0 || spared || t.wholeWith(byProbe[t.Probe])))
 	}
 	if jitteredTooShort(a.Trials) {
 		first := a.Trials[slices.IndexFunc(a.Trials, func(t *Trial) bool { return t.Outcome == contract.Exhausted && t.Missing == 0 })]
@@ -63,8 +64,8 @@ func (a *Assessment) settle() {
 	a.noteHeld()
 }
 
-func (a *Assessment) standingOf(t *Trial, duplicate bool, spare map[string]int) (Standing, history.Doubt) {
-	guessed := t.Crash == nil && slices.ContainsFunc(t.Records, func(r history.Record) bool { return !r.Certain() })
+// standingOf is told whether the trial may be a duplicate, may own a record that went to no one, or may have another's.
+func (a *Assessment) standingOf(t *Trial, duplicate, spared, guessed bool) (Standing, history.Doubt) {
 	// A missing step may be on its way until every channel has been read to its end.
 	proven := t.Closed > 0 || t.Flaw >= Early && (t.Missing == 0 || len(t.Extra) > 0)
 	switch {
@@ -83,7 +84,7 @@ func (a *Assessment) standingOf(t *Trial, duplicate bool, spare map[string]int) 
 	case duplicate:
 		return Suspect, history.Duplicated
 	case guessed, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0),
-		t.Missing > 0 && !t.alone() && (slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 }) || t.Silent() && a.mayHaveSkipped(t)):
+		spared && !t.alone(), t.Silent() && a.mayHaveSkipped(t):
 		return Suspect, history.Misplaced
 	case t.Flaw == Unfinished && !t.witnessed:
 		return Open, ""
@@ -98,7 +99,30 @@ func (a *Assessment) Called() bool {
 
 // onlyRepeats reports whether all that is wrong is a step taken twice.
 func (a *Alignment) onlyRepeats() bool {
-	return a.Missing == 0 && !slices.ContainsFunc(a.Extra, func(e Event) bool { return !a.Shows(e.Sees) })
+	return a.Missing == 0 && len(a.Extra) > 0 && !slices.ContainsFunc(a.Extra, func(e Event) bool { return !a.Shows(e.Sees) })
+}
+
+// guessed reports whether the flaw rests on a record that only resembles the probe.
+func (t *Trial) guessed() bool {
+	return t.Crash == nil && slices.ContainsFunc(t.Events, func(e Event) bool {
+		return e.Record >= 0 && !t.Records[e.Record].Certain() && (len(t.Extra) == 0 || find(t.Extra, e.Sees) != nil)
+	})
+}
+
+// wholeWith reports whether the records of all copies together may make whole schedules. If not, one was lost, whosever it was.
+func (t *Trial) wholeWith(copies []*Trial) bool {
+	seen, due := map[schedule.Sign]int{}, map[schedule.Sign]int{}
+	for _, step := range t.Steps {
+		due[step.Sees]++
+	}
+	for _, other := range copies {
+		for _, e := range other.Events {
+			seen[e.Sees]++
+		}
+	}
+	whole := seen[schedule.Retry] / max(1, due[schedule.Retry])
+	return seen[schedule.Retry] == whole*due[schedule.Retry] && seen[schedule.DeadLetter] == whole*due[schedule.DeadLetter] ||
+		slices.ContainsFunc(copies, func(other *Trial) bool { return other.Closed == 0 && other.Missing > 0 })
 }
 
 // nextStep gives the first step that has not come. There must be one.

@@ -139,7 +139,7 @@ func For(operation *contract.Operation, scenario *scenarios.Scenario, shape cont
 	return all
 }
 
-// outcomes lets a generated probe take any route, as long as it does not vanish where that would show.
+// outcomes lets a generated probe take any route, as long as it does not vanish where that would show. The likeliest is first.
 func outcomes(operation *contract.Operation, scenario *scenarios.Scenario) []contract.Outcome {
 	if scenario.Expect != "" {
 		return []contract.Outcome{scenario.Expect}
@@ -151,9 +151,10 @@ func outcomes(operation *contract.Operation, scenario *scenarios.Scenario) []con
 		}
 	}
 	retries, deadLetters := operation.Retry != nil, operation.DeadLetter != nil
+	add(contract.Handled, !scenario.Poison())
 	add(contract.Exhausted, retries)
 	add(contract.Rejected, deadLetters)
-	add(contract.Handled, scenario.Kind != scenarios.Unparseable || operation.Reply != nil)
+	add(contract.Handled, scenario.Poison() && (scenario.Kind != scenarios.Unparseable || operation.Reply != nil))
 	add(contract.Recovered, retries && (!scenario.Poison() || operation.Reply != nil))
 	add(Ignored, scenario.Poison() && (!deadLetters || scenario.Kind == scenarios.Tombstone))
 	return all

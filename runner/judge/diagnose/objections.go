@@ -78,8 +78,8 @@ func (o operation) word(objection judge.Objection) verdict.Finding {
 			finding.Cause = "look in the service's log for " + t.Token + "; a dependency would show each attempt"
 		}
 	case verdict.ID(history.ServiceNotReady):
-		finding.Summary = fmt.Sprintf("the service has not reached our messages on %s: it is behind on, or stuck at, a record from before this run", t.Latest().Address)
-		finding.Cause, finding.Place = "let it catch up, or move its group's offsets to the end of the topic", new(t.Latest())
+		finding.Summary = fmt.Sprintf("the service has not reached our messages on %s: it is behind on, or stuck at, a record from before this run", t.Latest.Address)
+		finding.Cause, finding.Place = "let it catch up, or move its group's offsets to the end of the topic", new(t.Latest)
 	case verdict.ID(history.ServiceGone):
 		finding.Summary, finding.Cause = "the service left its consumer group in mid-run", "look in its log for why it stopped"
 	case verdict.ID(history.ClockNotMoved):
