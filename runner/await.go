@@ -149,7 +149,7 @@ func (o *operation) readProgress(ctx context.Context, a *judge.Assessment) error
 		switch {
 		case progress[2*i] == brokers.Consumed:
 			t.Progress = history.Consumed
-		case o.grouped && len(o.groupsIn(*o.run.readers.Load())) == 0:
+		case o.abandoned():
 			t.Progress = history.Abandoned
 		case progress[2*i+1] == brokers.Behind && !o.run.Exclusive:
 			t.Progress = history.Behind
@@ -161,4 +161,11 @@ func (o *operation) readProgress(ctx context.Context, a *judge.Assessment) error
 		}
 	}
 	return nil
+}
+
+// abandoned reports whether the input's group has been gone for longer than a consumer takes that restarts itself.
+func (o *operation) abandoned() bool {
+	const restart = 10 * time.Second
+	changes := o.history.Rebalances
+	return o.grouped && len(o.groupsIn(*o.run.readers.Load())) == 0 && len(changes) > 0 && o.run.Clock.Now()-changes[len(changes)-1].To > o.run.Rules.Real(restart)
 }

@@ -135,6 +135,13 @@ func TestNothingIsPublishedWithoutExactlyOneService(t *testing.T) {
 	simulation{before: func(*memory.Broker) {}}.run(t).exits(g, reports.ExitInconclusive, "service-not-ready")
 }
 
+func TestAConsumerMayLeaveItsGroupAndComeBack(t *testing.T) {
+	g := NewWithT(t)
+	for away, code := range map[time.Duration]int{8 * time.Second: reports.ExitPassed, time.Hour: reports.ExitFailed} {
+		simulation{Config: config{Shape: reference.InProcess, NoReply: true}, leaves: 5 * time.Second, away: away}.run(t).exits(g, code)
+	}
+}
+
 func TestAFloodIsCountedAndNotKept(t *testing.T) {
 	g := NewWithT(t)
 	run := simulation{alter: func(address string, retries int) []string {

@@ -44,6 +44,8 @@ type simulation struct {
 	jitter     func() float64
 	// alter gives the addresses that a record goes to in place of the right one.
 	alter func(address string, retries int) []string
+	// leaves, if set, is when it drops what it is doing and leaves its group, and away for how long.
+	leaves, away time.Duration
 	// beside runs while the run does.
 	beside func(broker *memory.Broker, interrupt func())
 	// before has the service started by somebody else, on a broker that is not the run's.
@@ -95,7 +97,15 @@ func (s simulation) run(t *testing.T) (result simulated) {
 		if s.before != nil {
 			s.before(broker)
 		} else {
-			config.Service = service.Func(func(ctx context.Context, _ map[string]string) error { return s.serve(ctx, broker, plan) })
+			config.Service = service.Func(func(ctx context.Context, _ map[string]string) error {
+				if s.leaves > 0 {
+					first, leave := context.WithTimeout(ctx, s.leaves)
+					defer leave()
+					_ = s.serve(first, broker, plan)
+					_ = clock.Sleep(ctx, s.away, nil)
+				}
+				return s.serve(ctx, broker, plan)
+			})
 		}
 		var beside sync.WaitGroup
 		if s.beside != nil {
