@@ -38,6 +38,9 @@ func (r *run) prepare(ctx context.Context) error {
 		if err := r.launch(ctx); err != nil {
 			return err
 		}
+		for _, o := range r.operations {
+			o.history.JustJoined = true
+		}
 	}
 	r.enter("waiting for the service", 0)
 	waiting, err := r.awaitConsumers(ctx, others)
