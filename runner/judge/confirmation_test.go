@@ -1,6 +1,8 @@
 package judge_test
 
 import (
+	"time"
+
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/runner/verdict"
@@ -120,6 +122,29 @@ var _ = Describe("confirming a suspicion", func() {
 			r.send(history.Copy, "valid", "valid", "reply 0")
 			Expect(r.confirming(map[string]string{"valid": "reply 0"}).said()).To(Equal(want))
 		}
+	})
+
+	It("looks again at one silent copy, if the first probe may have been given its answer", func() {
+		with := func(firstAnswer string, copies ...string) string {
+			r := given(usual, replying, filtered)
+			r.trials.Trials, r.trials.JustJoined = nil, true
+			r.first("valid", firstAnswer).Alone = true
+			for i, course := range copies {
+				r.next = r.trials.Trials[0].Sent.At + seconds(5+float64(i)/10)
+				r.send(history.Copy, "valid", "valid", course)
+			}
+			for _, t := range r.trials.Trials {
+				for i := range t.Records {
+					t.Records[i].By = history.ByID
+				}
+			}
+			r.next += time.Hour
+			r.send(history.Witness, "valid", "valid", "reply 0")
+			return r.confirming(map[string]string{"valid": "reply 0"}).said()
+		}
+		Expect(with("reply 5.01", "reply 0.1", "consumed")).To(Equal("passed"))
+		Expect(with("reply 0.01", "reply 0.1", "consumed")).To(Equal("failed reply-missing"))
+		Expect(with("reply 5.01", "consumed", "consumed")).To(Equal("failed reply-missing"))
 	})
 
 	It("holds all probes of an operation to one shape", func() {

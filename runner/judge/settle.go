@@ -49,7 +49,9 @@ func (a *Assessment) settle() {
 		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > a.Rules.earliest(t.Delays[0], t.Jitter)
 		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && !t.onlyRepeats() && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
 		spared := slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 })
-		t.Standing, t.Doubt = a.standingOf(t, duplicate, spared, t.guessed() && (t.Missing == 0 || spared || t.wholeWith(byProbe[t.Probe])))
+		misplaced := t.guessed() && (t.Missing == 0 || spared || t.wholeWith(byProbe[t.Probe])) ||
+			spared && !t.alone() || t.Silent() && a.mayHaveSkipped(t.unansweredOf(byProbe[t.Probe]))
+		t.Standing, t.Doubt = a.standingOf(t, duplicate, misplaced)
 	}
 	if jitteredTooShort(a.Trials) {
 		first := a.Trials[slices.IndexFunc(a.Trials, func(t *Trial) bool { return t.Outcome == contract.Exhausted && t.Missing == 0 })]
@@ -64,8 +66,8 @@ func (a *Assessment) settle() {
 	a.noteHeld()
 }
 
-// standingOf is told whether the trial may be a duplicate, may own a record that went to no one, or may have another's.
-func (a *Assessment) standingOf(t *Trial, duplicate, spared, guessed bool) (Standing, history.Doubt) {
+// standingOf is told whether the trial may be a duplicate, and whether it may have been skipped or given the wrong records.
+func (a *Assessment) standingOf(t *Trial, duplicate, misplaced bool) (Standing, history.Doubt) {
 	// A missing step may be on its way until every channel has been read to its end.
 	proven := t.Closed > 0 || t.Flaw >= Early && (t.Missing == 0 || len(t.Extra) > 0)
 	switch {
@@ -83,8 +85,7 @@ func (a *Assessment) standingOf(t *Trial, duplicate, spared, guessed bool) (Stan
 		return Undecided, ""
 	case duplicate:
 		return Suspect, history.Duplicated
-	case guessed, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0),
-		spared && !t.alone(), t.Silent() && a.mayHaveSkipped(t):
+	case misplaced, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0):
 		return Suspect, history.Misplaced
 	case t.Flaw == Unfinished && !t.witnessed:
 		return Open, ""
@@ -157,6 +158,15 @@ func (a *Assessment) spareRecords() map[string]int {
 		}
 	}
 	return spare
+}
+
+// unansweredOf gives the copy that a silent trial stands for: the first, if what it was given may be the answer to the second.
+func (t *Trial) unansweredOf(copies []*Trial) *Trial {
+	first := copies[0]
+	if t == copies[slices.IndexFunc(copies, (*Trial).Silent)] && first.alone() && first.guessed() && first.Sent.At+first.Events[0].Seen > copies[1].Sent.At {
+		return first
+	}
+	return t
 }
 
 // mayHaveSkipped reports whether a consumer that had just joined may have started to read behind the probe.
