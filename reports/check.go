@@ -93,7 +93,7 @@ func checkOperation(o *scenarios.Operation, recorded *history.Operation) error {
 		if err := checkTrial(trial, named); err != nil {
 			return fmt.Errorf("trial %d: %w", i+1, err)
 		}
-		if named[trial.Scenario].Kind == scenarios.Crash && o.DeadLetter == nil {
+		if named[trial.Scenario].Kind == scenarios.Crash && !o.ShowsOutcome() {
 			return fmt.Errorf("trial %d: a crash needs a dead-letter route, and the operation has none", i+1)
 		}
 	}
@@ -124,8 +124,10 @@ func checkRetry(retry *contract.Retry) error {
 		return errors.New("its retry has no shapes")
 	case retry.MaxAttempts < 1 || retry.MaxAttempts > mostRetries:
 		return fmt.Errorf("maxAttempts is %d, not from 1 to %d", retry.MaxAttempts, mostRetries)
-	case !slices.Contains([]contract.Strategy{contract.Fixed, contract.Linear, contract.Exponential}, backoff.Strategy):
+	case !slices.Contains([]contract.Strategy{contract.Fixed, contract.Linear, contract.Exponential, contract.List}, backoff.Strategy):
 		return fmt.Errorf("%q is not a backoff strategy", backoff.Strategy)
+	case backoff.Strategy == contract.List && len(backoff.Delays) == 0, slices.ContainsFunc(backoff.Delays, func(d time.Duration) bool { return !isTime(d) }):
+		return errors.New("its delays are out of range")
 	case !isTime(backoff.Initial) || !isTime(backoff.Increment) || !isTime(backoff.Cap) || backoff.Multiplier < 0 || retry.Jitter < 0 || retry.Jitter > 1:
 		return errors.New("its backoff is out of range")
 	}
@@ -149,6 +151,9 @@ func checkScenario(s *scenarios.Scenario, o *contract.Operation) error {
 	}
 	if s.Failures < 0 || s.Failures > mostRetries+1 || s.Copies < 0 {
 		return errors.New("its failures or copies are out of range")
+	}
+	if s.Dependency < 0 || s.Rejects && s.Dependency >= len(o.Dependencies) {
+		return errors.New("it is about a dependency that the operation does not have")
 	}
 	for _, match := range s.Matches {
 		if err := checkLocation(&match.Location); err != nil {

@@ -125,6 +125,9 @@ func policy(planned *scenarios.Operation, judged *verdict.Operation) string {
 	route := []string{planned.Input.Channel.Address}
 	if retry := planned.Retry; retry != nil {
 		retries := count(retry.MaxAttempts, "retry", "retries")
+		if retry.Unlimited {
+			retries = "unlimited retries"
+		}
 		if judged.Shape != "" {
 			retries += " (" + string(judged.Shape) + ")"
 		}

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -69,6 +70,9 @@ func routeRows(operation *contract.Operation) [][]string {
 	if operation.Reply != nil {
 		rows = append(rows, []string{"reply", "on " + operation.Reply.Channel.Address})
 	}
+	for _, dependency := range operation.Dependencies {
+		rows = append(rows, []string{"dependency", fmt.Sprintf("%s (%s)", dependency.Name(), cmp.Or(dependency.Type, "http"))})
+	}
 	return rows
 }
 
@@ -77,7 +81,7 @@ func plannedOutcome(operation *contract.Operation, scenario *scenarios.Scenario)
 	case scenario.Kind == scenarios.Burst:
 		return fmt.Sprintf("%d failing messages at once each use up the policy", scenario.Copies)
 	case scenario.Kind == scenarios.Crash:
-		return "dead-lettered after the service is killed and restarted"
+		return "comes to its outcome after the service is killed and restarted"
 	case scenario.Expect != "":
 		var shape contract.Shape
 		if operation.Retry != nil {
@@ -108,17 +112,28 @@ func plannedOutcome(operation *contract.Operation, scenario *scenarios.Scenario)
 const shownRetries = 8
 
 func plannedPolicy(retry *contract.Retry) string {
-	var delays []time.Duration
+	var waits []contract.Wait
 	for k := 1; k <= retry.MaxAttempts; k++ {
-		delays = append(delays, retry.Backoff.Delay(k))
+		waits = append(waits, retry.Wait(retry.Backoff.Delay(k)))
 	}
-	return fmt.Sprintf("%s, %d deliveries; %s waits of %s", verdict.Retries(retry.MaxAttempts), retry.MaxAttempts+1, retry.Backoff.Strategy, times(delays))
+	limit, strategy := fmt.Sprintf("%s, %d deliveries", verdict.Retries(retry.MaxAttempts), retry.MaxAttempts+1), string(retry.Backoff.Strategy)
+	if retry.Unlimited {
+		limit = fmt.Sprintf("unlimited retries, followed for at least %d", retry.MaxAttempts)
+	}
+	if retry.Backoff.Strategy == contract.List {
+		strategy = "listed"
+	}
+	text := fmt.Sprintf("%s; %s waits of %s", limit, strategy, times(waits))
+	if retry.JitterKind != "" {
+		text += fmt.Sprintf(" (%s jitter)", retry.JitterKind)
+	}
+	return text
 }
 
-func times(all []time.Duration) string {
+func times(all []contract.Wait) string {
 	var texts []string
-	for _, d := range all[:min(len(all), shownRetries)] {
-		texts = append(texts, verdict.Stated(d))
+	for _, wait := range all[:min(len(all), shownRetries)] {
+		texts = append(texts, verdict.StatedWait(wait))
 	}
 	if len(all) > shownRetries {
 		texts = append(texts, "...")
@@ -129,14 +144,14 @@ func times(all []time.Duration) string {
 // plannedTimeline prints the longest schedule of a scenario.
 func plannedTimeline(operation *contract.Operation, scenario *scenarios.Scenario, shape contract.Shape) string {
 	all := schedule.For(operation, scenario, shape, 0)
-	var retries []time.Duration
+	var retries []contract.Wait
 	var parts []string
 	for _, step := range all[len(all)-1].Steps {
 		switch step.Sees {
 		case schedule.Retry:
-			retries = append(retries, step.Due)
+			retries = append(retries, step.Wait)
 		case schedule.DeadLetter, schedule.Reply:
-			parts = append(parts, fmt.Sprint(step.Sees, " at ", verdict.Stated(step.Due)))
+			parts = append(parts, fmt.Sprint(step.Sees, " at ", verdict.StatedWait(step.Wait)))
 		}
 	}
 	if len(retries) > 0 {

@@ -2,14 +2,13 @@ package runner
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/schedule"
 )
 
 // sendAlone runs, one at a time, the scenarios that break something for every message or that flood the service.
@@ -46,57 +45,12 @@ func (o *operation) runAlone(ctx context.Context, s sending) error {
 	})
 }
 
-// betweenHooks sends probes while what their hooks break is broken, and returns when they are done and it is mended.
-func (o *operation) betweenHooks(ctx context.Context, s sending, send func(sending) error) error {
-	err := o.withHooks(ctx, s, func() error {
-		if err := send(s); err != nil {
-			return err
-		}
-		return o.awaitDone(ctx)
-	})
-	if err != nil {
-		return err
-	}
-	return o.settle(ctx, false)
-}
-
-// withHooks does the work unless a hook before it fails. It notes failed hooks on the work's first trial, or on one that was never sent.
-func (o *operation) withHooks(ctx context.Context, s sending, work func() error) error {
-	first := len(o.history.Trials)
-	failures := o.runHooks(ctx, s.source, false)
-	err := context.Cause(ctx)
-	if !slices.ContainsFunc(failures, func(failure history.HookFailure) bool { return !failure.Advisory }) {
-		err = work()
-	}
-	// Once the trial is over, a call without a token is no longer its to fail.
-	o.run.alone.Delete(o)
-	if failures = append(failures, o.runHooks(ctx, s.source, true)...); len(failures) > 0 {
-		if len(o.history.Trials) == first {
-			unsent := o.newTrial(s)
-			unsent.Sent.At, unsent.Closed = o.run.Clock.Now(), o.run.Clock.Now()
-			o.history.Trials = append(o.history.Trials, unsent)
-			o.rounds[unsent.Scenario]++
-		}
-		o.history.Trials[first].Hooks, o.assessed = failures, nil
-	}
-	return err
-}
-
-// runHooks keeps real time meanwhile, as does whatever they act on.
-func (o *operation) runHooks(ctx context.Context, scenario *scenarios.Scenario, after bool) []history.HookFailure {
-	if !scenario.Hooked() {
-		return nil
-	}
-	defer o.run.Clock.Hold()()
-	return o.run.Hooks(ctx, o.plan.Name, scenario, after)
-}
-
 // borrow picks the probe with which a burst or a crash uses up the policy: one that was seen to, or in a
 // filtered run one that is declared to. If there is none, it notes that the scenario was skipped.
 func (o *operation) borrow(ctx context.Context, scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
-	declared := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted && !s.Wedging() })
+	declared := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool { return o.plan.UsedUpBy(s) && !s.Wedging() })
 	poison := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool { return s.Poison() && !s.Wedging() && o.rounds[s.Name] == 0 })
-	if declared == nil && poison != nil && len(o.assess().Evidence().Used) == 0 {
+	if declared == nil && poison != nil && !o.plan.Unlimited() && len(o.assess().Evidence().Used) == 0 {
 		if err := o.runAlone(ctx, sending{source: poison, purpose: history.First}); err != nil {
 			return nil, err
 		}
@@ -113,10 +67,12 @@ func (o *operation) borrow(ctx context.Context, scenario *scenarios.Scenario) (*
 		return scenario.Kind == scenarios.Crash || s.Hooked() || !o.mustBeAlone(s)
 	}
 	for _, preferred := range []func(*scenarios.Scenario) bool{
-		func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown && s.Failures == 0 },
+		func(s *scenarios.Scenario) bool {
+			return s.Kind == scenarios.DependencyDown && (s.Failures == 0 || o.plan.Unlimited() && s.Failures == o.plan.Retry.MaxAttempts)
+		},
 		func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Declared && !s.Hooked() },
 		func(s *scenarios.Scenario) bool { return s.Kind != scenarios.DependencyDown && !s.Hooked() },
-		(*scenarios.Scenario).Hooked,
+		func(*scenarios.Scenario) bool { return true },
 	} {
 		if source := firstOf(candidates, func(s *scenarios.Scenario) bool { return preferred(s) && usable(s) }); source != nil {
 			return source, nil
@@ -154,9 +110,11 @@ func (o *operation) burst(ctx context.Context, scenario *scenarios.Scenario, bec
 // awaitCommit returns once the service has committed a probe that it is still retrying, when a crash is likeliest
 // to lose it, or else late in the last wait.
 func (o *operation) awaitCommit(ctx context.Context, trial *history.Trial) error {
-	retry := o.plan.Retry
-	latest := trial.Sent.At + retry.Backoff.Total(retry.MaxAttempts) - retry.Backoff.Delay(retry.MaxAttempts)/5
-	latest -= time.Duration(retry.Jitter / 2 * float64(latest-trial.Sent.At))
+	waits := schedule.UsingUp(o.plan.Operation, contract.InProcess)
+	if source := o.plan.Scenario(trial.Probe); source.Expect == contract.Recovered {
+		waits = schedule.For(o.plan.Operation, source, contract.InProcess, 0)[0]
+	}
+	latest := trial.Sent.At + waits.Total.Due - waits.Total.Spread/2 - waits.Delays[len(waits.Delays)-1].Least()/5
 	for o.run.Clock.Now() < latest && trial.Progress != history.Consumed {
 		err := clock.Sleep(ctx, min(o.run.Clock.Pause(progressPoll), o.run.Clock.Until(latest)), nil)
 		if err == nil {

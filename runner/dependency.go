@@ -1,107 +1,70 @@
 package runner
 
 import (
-	"fmt"
+	"cmp"
+	"context"
+	"io"
 	"maps"
+	"slices"
 
 	"example.com/contract-test/runner/history"
-	"example.com/contract-test/runner/internal/attribution"
 	"example.com/contract-test/runner/internal/standin"
-	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
 
 // startStandIns listens for each distinct dependency, and tells a launched service where.
-func (r *run) startStandIns() (stopAll func(), err error) {
-	servers := map[string]*standin.Server{}
+func (r *run) startStandIns(ctx context.Context) (stopAll func(), err error) {
+	var all contract.Dependencies
+	for _, o := range r.operations {
+		all = append(all, o.plan.Dependencies...)
+	}
+	var started []io.Closer
 	stopAll = func() {
-		for server := range maps.Values(servers) {
-			_ = server.Close()
+		for _, each := range started {
+			_ = each.Close()
 		}
 	}
-	for _, o := range r.operations {
-		dependency := o.plan.Dependency
-		if dependency == nil {
-			continue
+	var authority *standin.Authority
+	if slices.ContainsFunc(all, func(d contract.Dependency) bool { return d.TLS }) {
+		if authority, err = standin.NewAuthority(); err != nil {
+			return stopAll, stop(history.SetupFailed, "", "the stand-in's certificate cannot be made: %v", err)
 		}
-		name := listenerOf(dependency)
+		started = append(started, authority)
+		maps.Copy(r.Settings.Env, authority.Env)
+	}
+	servers := map[string]*standin.Server{}
+	for _, dependency := range all {
+		name := dependency.Listener()
 		if servers[name] == nil {
-			server, err := standin.Start(dependency.Port, func(call standin.Call) standin.Ruling { return r.rule(call, dependency) })
-			if err != nil {
-				return stopAll, stop(history.SetupFailed, "free the port, or change the dependency's", "%v", err)
+			if servers[name], err = r.startStandIn(ctx, dependency, all, authority); err != nil {
+				return stopAll, err
 			}
-			servers[name] = server
+			started = append(started, servers[name])
 		}
+		value := servers[name].Value(dependency)
 		if dependency.Env != "" {
-			r.Settings.Env[dependency.Env] = servers[name].URL
+			r.Settings.Env[dependency.Env] = value
 		}
-		if r.Settings.Placeholders["dependency"] == "" {
-			r.Settings.Placeholders["dependency"] = servers[name].URL
-		}
+		r.Settings.Placeholders["dependency"] = cmp.Or(r.Settings.Placeholders["dependency"], value)
 	}
 	return stopAll, nil
 }
 
-// listenerOf is the same for the dependencies that share a stand-in.
-func listenerOf(dependency *contract.Dependency) string {
-	if dependency.Port != 0 {
-		return fmt.Sprint(dependency.Port)
-	}
-	return "$" + dependency.Env
-}
-
-// rule finds whose call it is, and fails it if its scenario says so. Any other call is answered.
-func (r *run) rule(call standin.Call, listening *contract.Dependency) standin.Ruling {
-	t, by := r.ownerOf(call, listening)
-	if t == nil {
-		return standin.Ruling{Dependency: listening}
-	}
-	o, number := t.operation, t.calls.Add(1)
-	ruling := standin.Ruling{
-		Dependency: o.plan.Dependency,
-		Fail:       t.source.Kind == scenarios.DependencyDown && (t.source.Failures == 0 || number <= int64(t.source.Failures)),
-	}
-	recorded := history.Call{Span: history.Span{From: r.Clock.At(call.Began)}, Request: call.Request, Failed: ruling.Fail, By: by}
-	if !t.admit(recorded.From, number, 0, ruling.Fail) {
-		return ruling
-	}
-	var index int
-	o.post(func() {
-		index, t.trial.Calls = len(t.trial.Calls), append(t.trial.Calls, recorded)
-		t.reopen()
-	})
-	ruling.Done = func() {
-		ended := r.Clock.Now()
-		o.post(func() { t.trial.Calls[index].To = ended })
-	}
-	return ruling
-}
-
-// ownerOf gives the trial whose token a call holds, or else one that is alone, or nil.
-func (r *run) ownerOf(call standin.Call, listening *contract.Dependency) (*tracked, history.Attribution) {
-	listens := func(o *operation) bool {
-		return o.plan.Dependency != nil && listenerOf(o.plan.Dependency) == listenerOf(listening)
-	}
-	if t, found := r.index.Holder(call.Text); found && listens(t.operation) {
-		t.operation.callsCarryToken.CompareAndSwap(nil, &call.Request)
-		return t, history.ByToken
-	}
-	if attribution.Marked(call.Text) {
-		return nil, ""
-	}
-	var owner *tracked
-	for _, o := range r.operations {
-		// Where calls carry the token, one without it is a health check, unless poison lost the token on the way.
-		usual := o.callsCarryToken.Load()
-		if !listens(o) || usual != nil && *usual != call.Request {
-			continue
-		}
-		alone, found := r.alone.Load(o)
-		if t, _ := alone.(*tracked); found && (usual == nil || t.source.Poison()) && (owner == nil || t.calls.Load() < owner.calls.Load()) {
-			owner = t
-		} else if usual != nil {
-			o.post(func() { o.noteUnclaimed("") })
+func (r *run) startStandIn(ctx context.Context, dependency contract.Dependency, all contract.Dependencies, authority *standin.Authority) (*standin.Server, error) {
+	if dependency.Type != contract.HTTP && dependency.Upstream != "" {
+		if err := standin.Reach(ctx, dependency.Upstream); err != nil {
+			return nil, stop(history.SetupFailed, "start that server before the run, or correct upstream", "%v", err)
 		}
 	}
-	return owner, history.ByTime
+	dependency.SideCalls = nil
+	for _, other := range all {
+		if other.Listener() == dependency.Listener() {
+			dependency.SideCalls = append(dependency.SideCalls, other.SideCalls...)
+		}
+	}
+	server, err := standin.Start(dependency, authority, func(call standin.Call) standin.Ruling { return r.rule(call, dependency) })
+	if err != nil {
+		return nil, stop(history.SetupFailed, "free the port, or change the dependency's", "%v", err)
+	}
+	return server, nil
 }

@@ -51,7 +51,7 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 func (r *run) toExplore() (consumers []sharedConsumer, mayOverlap bool) {
 	ready := slices.DeleteFunc(slices.Clone(r.operations), func(o *operation) bool { return o.history.Abort != nil })
 	if slices.ContainsFunc(ready, func(o *operation) bool {
-		return o.plan.Dependency != nil || slices.ContainsFunc(o.plan.Scenarios, (*scenarios.Scenario).Hooked)
+		return len(o.plan.Dependencies) > 0 || slices.ContainsFunc(o.plan.Scenarios, (*scenarios.Scenario).Hooked)
 	}) {
 		return []sharedConsumer{ready}, false
 	}

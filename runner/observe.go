@@ -168,7 +168,7 @@ func (t *tracked) admit(at time.Duration, nth, size int64, bounded bool) bool {
 	const mostUnbounded, large, mostSpareBytes = 1000, 2 << 10, 8 << 20
 	o, attempts := t.operation, int64(1)
 	if o.plan.Retry != nil {
-		attempts += int64(o.plan.Retry.MaxAttempts)
+		attempts += int64(max(o.plan.Retry.MaxAttempts, t.source.Failures-1))
 	}
 	// An answer at once shows a consumer that is free, and a message that loops must not keep every other trial waiting.
 	heldUp := at-time.Duration(t.sent.Load()) > judge.AtOnce

@@ -24,8 +24,8 @@ type operation struct {
 	absent []string
 	// busy is when the consumers that it shares last gave any output.
 	busy atomic.Pointer[atomic.Int64]
-	// callsCarryToken is set, to its method and path, once a call to the stand-in was recognised by its token.
-	callsCarryToken atomic.Pointer[string]
+	// callsCarryToken is set for a dependency, to the method and path, once a call to it was recognised by its token.
+	callsCarryToken []atomic.Pointer[string]
 	inbox           inbox
 
 	history *history.Operation
@@ -38,8 +38,9 @@ type operation struct {
 	// grouped is true when a consumer group held the input.
 	grouped bool
 	// spread is true once a probe that uses up the policy was sent in copies.
-	spread   bool
-	reported int
+	spread        bool
+	reported      int
+	reservedToken string
 	// concluded is true once its trials have been watched to their end.
 	concluded bool
 	// overflowing holds the trials that had more records than are kept.
@@ -57,7 +58,7 @@ func (r *run) newOperation(planned *scenarios.Operation, channels scenarios.Chan
 	recorded := &history.Operation{Trials: []*history.Trial{}, Skipped: map[string]string{}}
 	o := &operation{
 		run: r, plan: planned, history: recorded, judge: &judge.Operation{Plan: planned, History: recorded, Rules: r.Rules, Channels: channels},
-		rounds: map[string]int{}, inbox: inbox{wake: make(chan struct{}, 1)},
+		rounds: map[string]int{}, inbox: inbox{wake: make(chan struct{}, 1)}, callsCarryToken: make([]atomic.Pointer[string], len(planned.Dependencies)),
 	}
 	o.busy.Store(new(atomic.Int64))
 	o.retryChannels, o.routes = distinct(brokers.RetryChannels(planned.Operation)), distinct(brokers.Outputs(planned.Operation))
@@ -140,8 +141,8 @@ func (o *operation) skipImpossible() {
 			o.history.Skipped[scenario.Name] = "this broker has no tombstones"
 		case scenario.Kind == scenarios.Unparseable && !o.abilities().Carries(scenario.Probe.Raw):
 			o.history.Skipped[scenario.Name] = "this broker carries only text"
-		case scenario.Kind == scenarios.Crash && o.plan.DeadLetter == nil:
-			o.history.Skipped[scenario.Name] = "it needs a dead-letter route, to see that the message reached an outcome"
+		case scenario.Kind == scenarios.Crash && !o.plan.ShowsOutcome():
+			o.history.Skipped[scenario.Name] = "it needs a dead-letter route, or under unlimited retries a reply or a dependency, to see that the message reached an outcome"
 		}
 	}
 }

@@ -35,6 +35,7 @@ func (r *run) test(ctx context.Context, operations []*operation, last bool) erro
 		func() error { return each(ctx, operations, (*operation).useUpOften) },
 		func() error { return each(ctx, consumers, sharedConsumer.repeat) },
 		func() error { return inTurn(ctx, operations, (*operation).repeatAny) },
+		func() error { return each(ctx, operations, (*operation).followFurther) },
 		func() error { return each(ctx, operations, (*operation).conclude) },
 		func() error { return inTurn(ctx, operations, (*operation).repeatLate) },
 		func() error { return inTurn(ctx, operations, (*operation).crash) },
@@ -66,23 +67,11 @@ func (r *run) takeTurn(ctx context.Context, probes int) error {
 
 // mustBeAlone reports whether nothing else may be under way, in any operation, while a scenario runs.
 func (o *operation) mustBeAlone(s *scenarios.Scenario) bool {
-	return s.Hooked() || s.Borrows() || s.Kind == scenarios.DependencyDown && o.callsCarryToken.Load() == nil
+	return s.Exclusive() || s.Kind == scenarios.DependencyDown && o.callsCarryToken[s.Dependency].Load() == nil
 }
 
 func (o *operation) goesTogether(s *scenarios.Scenario) bool {
 	return !o.mustBeAlone(s) && !s.Wedging()
-}
-
-// workingProbe gives the one that is likeliest to be handled, selected or not, or nil.
-func (o *operation) workingProbe() *scenarios.Scenario {
-	all := slices.Concat(o.plan.Scenarios, o.plan.Spares)
-	declared := firstOf(all, func(s *scenarios.Scenario) bool { return s.Expect == contract.Handled && !s.Fails() && !s.Hooked() })
-	generated := firstOf(all, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid })
-	// The generated one has the token in its ids, and is what the dependency's scenarios send.
-	if declared == nil || o.plan.Dependency != nil && generated != nil {
-		return generated
-	}
-	return declared
 }
 
 // sendTogether sends the working probe on its own where its handling shows, and then all that may share the service.
@@ -94,21 +83,24 @@ func (o *operation) sendTogether(ctx context.Context) (err error) {
 	if err := o.run.takeTurn(ctx, len(o.plan.Scenarios)+2*len(o.partitions())+judge.Together); err != nil {
 		return err
 	}
-	working, shows := o.workingProbe(), o.plan.Reply != nil || o.plan.Dependency != nil
+	working, shows := o.plan.Working(), o.plan.ShowsHandling()
 	if working != nil {
 		first, err := o.begin(ctx, sending{source: working, purpose: history.First, alone: shows})
 		if err == nil && shows {
 			err = o.awaitSign(ctx, first, coldStart)
 		}
+		if err == nil && len(o.plan.Dependencies) > 1 {
+			err = o.awaitEveryDependency(ctx)
+		}
 		if o.run.alone.Delete(o); err != nil {
 			return err
 		}
 	}
-	repeatsWorking := working != nil && (o.plan.Reply != nil || o.callsCarryToken.Load() != nil)
+	repeatsWorking := working != nil && (o.plan.Reply != nil || o.tokenCarriers() > 0)
 	var failing *scenarios.Scenario
 	for _, scenario := range o.untried(o.goesTogether) {
-		usesUp := scenario.Expect == contract.Exhausted || scenario.Expect == contract.Rejected && o.plan.Retry == nil
-		if usesUp && (failing == nil || scenario.Kind == scenarios.DependencyDown && scenario.Failures == 0) {
+		usesUp := o.plan.UsedUpBy(scenario) || scenario.Expect == contract.Rejected && o.plan.Retry == nil
+		if usesUp && (failing == nil || failsLonger(scenario, failing)) {
 			failing = scenario
 		}
 	}
@@ -156,11 +148,31 @@ func (o *operation) sendTogether(ctx context.Context) (err error) {
 	return o.settle(ctx, false)
 }
 
+// failsLonger prefers a dependency that always fails, and among probes that recover the one that takes longest.
+func failsLonger(s, than *scenarios.Scenario) bool {
+	if s.Expect == contract.Recovered {
+		return s.Failures > than.Failures
+	}
+	return s.Kind == scenarios.DependencyDown && s.Failures == 0 && than.Kind != scenarios.DependencyDown
+}
+
+// awaitEveryDependency gives the latest probe a moment to make its other calls, which show whether they carry its token.
+func (o *operation) awaitEveryDependency(ctx context.Context) error {
+	moment := o.run.Clock.Now() + time.Second
+	_, err := o.await(ctx, func(*judge.Assessment, []watch.Watch) time.Duration {
+		if o.tokenCarriers() == len(o.plan.Dependencies) {
+			return 0
+		}
+		return moment
+	})
+	return err
+}
+
 // seenFailing gives a generated probe that turned out to use up the policy, or nil.
 func (o *operation) seenFailing(a *judge.Assessment) *scenarios.Scenario {
 	used := a.Evidence().Used
 	for _, t := range a.Trials {
-		retried := t.Outcome == contract.Exhausted && t.Latest != t.Sent.Place
+		retried := t.UsesUp() && !t.Apart && t.Latest != t.Sent.Place
 		if (retried || slices.Contains(used, t)) && t.Judged() && !o.mustBeAlone(t.Source) && slices.Contains(o.plan.Scenarios, t.Source) {
 			return t.Source
 		}
@@ -278,6 +290,7 @@ func (o *operation) sendWedging(ctx context.Context) error {
 func (o *operation) conclude(ctx context.Context) error {
 	err := o.settle(ctx, true)
 	if err == nil {
+		o.runChecks(ctx)
 		err = o.awaitClosed(ctx)
 	}
 	o.concluded = true

@@ -161,7 +161,7 @@ func (o *operation) scouts(all bool) []*scenarios.Scenario {
 	})
 	quick := slices.DeleteFunc(slices.Clone(harmless), func(s *scenarios.Scenario) bool {
 		succeeds := s.Expect == contract.Handled || s.Kind == scenarios.Valid
-		return s.Expect != contract.Rejected && (!succeeds || o.plan.Reply == nil && o.plan.Dependency == nil)
+		return s.Expect != contract.Rejected && (!succeeds || !o.plan.ShowsHandling())
 	})
 	if all || len(quick) == 0 {
 		return harmless

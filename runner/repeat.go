@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -144,19 +145,33 @@ func (o *operation) repeatLate(ctx context.Context) error {
 }
 
 // sampleJitter uses the policy up some more, for as long as jittered waits happen to fit a mistake too.
+// Copies go together, unless they would queue.
 func (o *operation) sampleJitter(ctx context.Context, wholeRun bool) error {
-	mostSamples := 24
-	if o.run.hasSpareTime() {
-		mostSamples = 96
-	}
-	for o.plan.Retry != nil && o.plan.Retry.Jitter > 0 {
+	const mostRounds = 2 * judge.Often
+	for round := 0; o.plan.Retry.Jittered() && round < mostRounds; round++ {
 		a, sent := o.assess(), len(o.history.Trials)
 		proof := a.Evidence()
-		if len(proof.Ties) == 0 || len(proof.Used) >= mostSamples || a.Halt != nil || a.Failed() || !wholeRun && o.mustBeAlone(proof.Used[0].Source) {
+		if len(proof.Ties) == 0 || len(proof.Used) > 4*judge.Often || a.Halt != nil || a.Failed() || dropsCopies(a) {
 			return nil
 		}
-		err := o.betweenHooks(ctx, sending{source: proof.Used[0].Source, because: history.Ambiguous}, func(s sending) error { return o.useUp(ctx, s, nil) })
-		if err != nil || o.history.Trials[sent].Sent.Address == "" || len(o.assess().Evidence().Used) == len(proof.Used) {
+		furthest := slices.MaxFunc(proof.Used, func(x, y *judge.Trial) int {
+			return cmp.Or(len(x.Delays)-len(y.Delays), len(x.Steps)-len(y.Steps))
+		})
+		if !wholeRun && o.mustBeAlone(furthest.Source) {
+			return nil
+		}
+		s := sending{source: furthest.Source, purpose: history.Sample, because: history.Ambiguous}
+		var err error
+		if a.Queued() || !o.goesInCopies(s.source) {
+			s.purpose = history.Confirming
+			err = o.runAlone(ctx, s)
+		} else {
+			err = o.betweenHooks(ctx, s, func(s sending) error { return o.sendCopies(ctx, s, judge.Often) })
+		}
+		if err == nil {
+			err = o.confirm(ctx, wholeRun)
+		}
+		if err != nil || o.history.Trials[sent].Sent.Address == "" {
 			return err
 		}
 	}
@@ -187,7 +202,7 @@ func (o *operation) repeatHeld(ctx context.Context) error {
 
 // repeatUnspared sends a valid message alone that was dead-lettered beside failing ones, where no working probe stood beside them.
 func (o *operation) repeatUnspared(ctx context.Context) error {
-	if o.plan.Reply != nil || o.plan.Dependency != nil {
+	if o.plan.ShowsHandling() {
 		return nil
 	}
 	a := o.assess()

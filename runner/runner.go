@@ -15,6 +15,7 @@ import (
 	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/internal/attribution"
+	"example.com/contract-test/runner/internal/hooks"
 	"example.com/contract-test/runner/internal/service"
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/scenarios"
@@ -44,8 +45,8 @@ type Config struct {
 	Parallel int
 	// MustJump ends the run if its virtual clock stops. CrashUnasked lets it kill the service if there is time to spare.
 	MustJump, CrashUnasked bool
-	// Hooks runs those before or after a scenario.
-	Hooks func(ctx context.Context, operation string, scenario *scenarios.Scenario, after bool) []history.HookFailure
+	// Hooks runs those of a trial.
+	Hooks func(context.Context, hooks.Call) []history.HookFailure
 	// Redact takes secrets out of what programs print.
 	Redact func(string) string
 	// Report is told of progress, from any goroutine.
@@ -77,7 +78,7 @@ type run struct {
 	quickestPublish, quickestPoll atomic.Int64
 	spareBytes                    atomic.Int64
 	status                        status
-	judging                       sync.Mutex
+	judging, ruling               sync.Mutex
 	foreign                       struct {
 		sync.Mutex
 		counts map[string]int
@@ -145,7 +146,7 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 		return stop(history.SetupFailed, "", "%v", err)
 	}
 	stopWatching := func() { _ = r.watch.Close() }
-	stopStandIns, err := r.startStandIns()
+	stopStandIns, err := r.startStandIns(ctx)
 	// What a service does as it shuts down is no answer to a probe.
 	closers = append(closers, stopStandIns, stopWatching, r.stopService, func() { r.over.Store(true) })
 	if err != nil {

@@ -18,8 +18,9 @@ type tracked struct {
 	operation *operation
 	trial     *history.Trial
 	source    *scenarios.Scenario
-	// sent repeats the trial's time, calls counts its calls, and surplus what was not kept.
-	sent, calls, surplus atomic.Int64
+	// sent repeats the trial's time, and surplus counts what was not kept.
+	sent, surplus atomic.Int64
+	calls         calls
 	// seen counts its records, as an *atomic.Int64 for each address.
 	seen sync.Map
 }
@@ -39,11 +40,20 @@ type sending struct {
 }
 
 func (o *operation) newTrial(s sending) *history.Trial {
-	speaks := cmp.Or(s.scenario, s.source).Name
+	speaks, token := cmp.Or(s.scenario, s.source).Name, o.nextToken()
+	o.reservedToken = ""
 	return &history.Trial{
 		Scenario: speaks, Probe: s.source.Name, Purpose: cmp.Or(s.purpose, history.First), Because: s.because, Alone: s.alone && s.purpose != history.Clearing,
-		Round: max(0, o.rounds[speaks]-1), Token: o.run.index.Tokens.Next(),
+		Round: max(0, o.rounds[speaks]-1), Token: token,
 	}
+}
+
+// nextToken gives the token that the next trial will have.
+func (o *operation) nextToken() string {
+	if o.reservedToken == "" {
+		o.reservedToken = o.run.index.Tokens.Next()
+	}
+	return o.reservedToken
 }
 
 // begin starts a round of a scenario.

@@ -45,7 +45,7 @@ func dropsCopies(a *judge.Assessment) bool {
 
 // useUpOften finds the faults that strike only some messages. A consumer that blocks would take its copies one after the other.
 func (o *operation) useUpOften(ctx context.Context) error {
-	const often, quickAttempt = 20, 50 * time.Millisecond
+	const quickAttempt = 50 * time.Millisecond
 	a := o.assess()
 	used := a.Evidence().Used
 	copied := firstOf(used, func(t *judge.Trial) bool { return t.Purpose == history.Latecomer || t.Purpose == history.Copy })
@@ -53,22 +53,43 @@ func (o *operation) useUpOften(ctx context.Context) error {
 		return nil
 	}
 	// Attempts on an outside server take their real time.
-	if source := copied.Source; source.Probe.Pinned() && !source.Probe.Fresh() || o.mustBeAlone(source) ||
-		copied.Overhead.Likely > quickAttempt && o.run.Clock.Noticed().Outside != "" {
+	if !o.goesInCopies(copied.Source) || o.mustBeAlone(copied.Source) || copied.Overhead.Likely > quickAttempt && o.run.Clock.Noticed().Outside != "" {
 		return nil
 	}
-	var probes []sending
-	for i, partitions := len(used), o.partitions(); i < often; i++ {
-		probes = append(probes, sending{source: copied.Source, purpose: history.Sample, partition: &partitions[i%len(partitions)]})
-	}
-	err := o.run.takeTurn(ctx, len(probes))
-	if err == nil {
-		err = o.sendEach(ctx, probes)
-	}
-	if err != nil {
+	if err := o.sendCopies(ctx, sending{source: copied.Source, purpose: history.Sample}, judge.Often-len(used)); err != nil {
 		return err
 	}
 	return o.settle(ctx, true)
+}
+
+// goesInCopies reports whether the service, and the stand-in, can tell copies of a probe apart while they are under way together.
+func (o *operation) goesInCopies(s *scenarios.Scenario) bool {
+	return (!s.Probe.Pinned() || s.Probe.Fresh()) && (s.Hooked() || !o.mustBeAlone(s))
+}
+
+// sendCopies spreads so many over the partitions.
+func (o *operation) sendCopies(ctx context.Context, s sending, copies int) error {
+	var probes []sending
+	for i, partitions := 0, o.partitions(); i < copies; i++ {
+		s.partition = &partitions[i%len(partitions)]
+		probes = append(probes, s)
+	}
+	if err := o.run.takeTurn(ctx, len(probes)); err != nil {
+		return err
+	}
+	return o.sendEach(ctx, probes)
+}
+
+// followFurther finds a limit on retries that are to have none, where that is beyond what real time allows.
+func (o *operation) followFurther(ctx context.Context) error {
+	far := firstOf(o.plan.Spares, func(s *scenarios.Scenario) bool {
+		return o.plan.Unlimited() && s.Kind == scenarios.DependencyDown && s.Failures > o.plan.Retry.MaxAttempts
+	})
+	if a := o.assess(); far == nil || o.mustBeAlone(far) || len(a.Evidence().Used) == 0 || a.Halt != nil || a.Failed() || !o.run.hasSpareTime() {
+		return nil
+	}
+	_, err := o.begin(ctx, sending{source: far, purpose: history.Sample})
+	return err
 }
 
 // crashUnasked kills the service once, after a run that showed no fault. What comes of it is kept apart, and can only warn.
@@ -79,7 +100,7 @@ func (r *run) crashUnasked(ctx context.Context, operations []*operation) error {
 	}
 	o := firstOf(operations, func(o *operation) bool {
 		a := o.assess()
-		return o.plan.Retry != nil && o.plan.DeadLetter != nil &&
+		return o.plan.Retry != nil && o.plan.ShowsOutcome() &&
 			slices.ContainsFunc(a.Evidence().Used, func(t *judge.Trial) bool { return !t.Source.Hooked() }) && !dropsCopies(a)
 	})
 	if o == nil {

@@ -67,13 +67,13 @@ func (o *operation) witnessProbe(a *judge.Assessment) (best *scenarios.Scenario,
 		}
 	}
 	bestRank := 0
-	if best = o.workingProbe(); best != nil && !dropped[best.Name] {
+	if best = o.plan.Working(); best != nil && !dropped[best.Name] {
 		bestRank = silent
 	}
 	for _, t := range a.Trials {
 		rank := handled
 		switch {
-		case t.Silent() || t.Missing > 0 || dropped[t.Probe] || o.mustBeAlone(t.Source) || len(t.Records) == 0 && o.callsCarryToken.Load() == nil:
+		case t.Silent() || t.Missing > 0 || dropped[t.Probe] || o.mustBeAlone(t.Source) || len(t.Records) == 0 && o.tokenCarriers() == 0 || t.Apart:
 			continue
 		case t.Source.Wedging() && a.Trials[0].Sent.Position.Known() && o.grouped:
 			rank = wedgingAnswered

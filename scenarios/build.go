@@ -97,17 +97,11 @@ func (p *planner) plan() error {
 			p.note("no valid %s could be generated (%v); declare a probe for it", message.Name, err)
 			continue
 		}
-		// The token lets the stand-in tell whose call it is, but a real upstream may not know a made-up id.
-		// An id that is made up anyway is fresh in each trial, so that no copy is taken for a duplicate.
-		if !generated.fromExample || p.Dependency != nil && p.Dependency.Upstream == "" {
-			generated = generated.withTokenInID()
-		}
+		generated = generated.withTokenIn(p.idsForToken(generated))
 		valid = append(valid, generated)
 		p.addGenerated(p.nameFor(generated, "valid message"), Valid, generated.probe())
 	}
-	if len(valid) > 0 {
-		p.addDependencyFailures(valid[0])
-	}
+	p.addDependencyFailures()
 	for _, generated := range valid {
 		p.addSchemaViolations(generated)
 		p.addMissingHeader(generated)
@@ -137,29 +131,6 @@ func (p *planner) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
 		p.Notes = append(p.Notes, note)
 	}
-}
-
-func (p *planner) addDependencyFailures(valid draft) {
-	if p.Dependency == nil {
-		return
-	}
-	add := func(name string, expect contract.Outcome, failures int) {
-		scenario := p.addGenerated(name, DependencyDown, valid.probe())
-		scenario.Expect, scenario.Failures, scenario.Position = expect, failures, p.Dependency.Position
-	}
-	if p.Retry == nil {
-		if p.DeadLetter != nil {
-			add("dependency always fails", contract.Rejected, 0)
-		}
-		return
-	}
-	n := p.Retry.MaxAttempts
-	add("dependency always fails", contract.Exhausted, 0)
-	add("dependency fails once", contract.Recovered, 1)
-	if n > 1 {
-		add("dependency is back for the last retry", contract.Recovered, n)
-	}
-	add("dependency is back just too late", contract.Exhausted, n+1)
 }
 
 // CrashName is the name of the scenario of kind Crash.
@@ -202,11 +173,28 @@ func (s *Scenario) Fails() bool {
 	return s.Probe.Defect != nil || s.Expect != "" && s.Expect != contract.Handled
 }
 
+// UsedUpBy reports whether a scenario is meant to go as far into the operation's policy as a probe can.
+func (o *Operation) UsedUpBy(s *Scenario) bool {
+	if o.Unlimited() {
+		return s.Expect == contract.Recovered
+	}
+	return s.Expect == contract.Exhausted
+}
+
 // Borrows reports whether the scenario sends another scenario's probe.
 func (s *Scenario) Borrows() bool { return s.Kind == Crash || s.Kind == Burst }
 
-// Hooked reports whether the scenario runs commands or HTTP calls.
+// Hooked reports whether something is done before or after the scenario, which may touch every message.
 func (s *Scenario) Hooked() bool { return len(s.Before)+len(s.After) > 0 }
+
+// Hooks gives all the commands and HTTP calls of the scenario.
+func (s *Scenario) Hooks() []contract.Hook { return slices.Concat(s.Before, s.Check, s.After) }
+
+// Exclusive reports whether the scenario needs the service to itself, whatever that turns out to be like.
+// A check can tell its probe's effect from another's only by the token, and a rejected call would take a whole batch with it.
+func (s *Scenario) Exclusive() bool {
+	return s.Hooked() || s.Borrows() || s.Rejects || len(s.Check) > 0 && !s.Probe.Fresh()
+}
 
 // Fresh reports whether each trial's payload differs, so that a service cannot take one for a duplicate of another.
 func (p Probe) Fresh() bool { return holdsToken(p.Payload) || holdsToken(p.Raw) || p.Garbled != "" }

@@ -187,7 +187,7 @@ var _ = Describe("generated scenarios", func() {
 
 	It("fail a dependency on both sides of the limit", func() {
 		operation := receiving("take", order())
-		operation.Dependency = &contract.Dependency{}
+		operation.Dependencies = contract.Dependencies{{}}
 		var failing []string
 		for _, scenario := range planned(operation).Scenarios {
 			if scenario.Kind == scenarios.DependencyDown {

@@ -36,12 +36,11 @@ func (p *planner) addAllDeclared() []*Error {
 	return problems
 }
 
-// addDeclared plans a probe of the document. Whatever it states is sent unchanged, but for TokenName in its payload.
+// addDeclared plans a probe of the document. Whatever it states is sent unchanged, but for TokenName.
 func (p *planner) addDeclared(declared contract.Probe) error {
 	var stated any
 	var err error
-	if declared.Payload != nil {
-		declared.Payload = bytes.ReplaceAll(declared.Payload, []byte(TokenName), []byte(Placeholder))
+	if declared = withPlaceholders(declared); declared.Payload != nil {
 		if stated, err = payload.ParseJSON(declared.Payload); err != nil {
 			return err
 		}
@@ -75,9 +74,25 @@ func (p *planner) addDeclared(declared contract.Probe) error {
 	probe.Defect = cmp.Or(defectOf(d, probe.Raw), headerDefectOf(d, probe.Headers))
 	p.Scenarios = append(p.Scenarios, &Scenario{
 		Name: declared.Name, Kind: Declared, Expect: declared.Expect, Failures: declared.Failures, Probe: probe,
-		Matches: declared.Matches, Before: declared.Before, After: declared.After, Position: declared.Position,
+		Matches: declared.Matches, Before: declared.Before, Check: declared.Check, After: declared.After, Position: declared.Position,
 	})
 	return nil
+}
+
+func withPlaceholders(probe contract.Probe) contract.Probe {
+	placed := func(text []byte) []byte { return bytes.ReplaceAll(text, []byte(TokenName), []byte(Placeholder)) }
+	probe.Payload, probe.Key = placed(probe.Payload), placed(probe.Key)
+	if probe.Raw != nil {
+		probe.Raw = new(string(placed([]byte(*probe.Raw))))
+	}
+	probe.Headers, probe.Matches = maps.Clone(probe.Headers), slices.Clone(probe.Matches)
+	for name, value := range probe.Headers {
+		probe.Headers[name] = placed(value)
+	}
+	for i, match := range probe.Matches {
+		probe.Matches[i].Equals = placed(match.Equals)
+	}
+	return probe
 }
 
 func (p *planner) withStatedPayload(d draft, stated any) (draft, error) {

@@ -170,20 +170,26 @@ var idName = regexp.MustCompile(`(?i)^id$|_id$|(?-i:I)d$`)
 // IsID reports whether a field's name is that of an identifier.
 func IsID(name string) bool { return idName.MatchString(name) }
 
-// withTokenInID puts the token in an id of the payload, which outlives lost keys and headers. An id
-// that cannot hold it gets a new value, so that the service does not take one probe for a duplicate of another.
-func (d draft) withTokenInID() draft {
+// textIDs gives the fields at the top of the payload that are ids, as text.
+func (d draft) textIDs() []string {
 	object, _ := d.value.(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if _, isText := object[name].(string); isText && IsID(name) {
-			ids := []any{Placeholder}
-			if generated, err := d.codec.Generate(d.random); err == nil {
-				if id, found := payload.At(generated, []string{name}); found {
-					ids = append(ids, id)
-				}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(object)), func(name string) bool {
+		_, isText := object[name].(string)
+		return !isText || !IsID(name)
+	})
+}
+
+// withTokenIn puts the token in ids of the payload, which outlive lost keys and headers. An id
+// that cannot hold it gets a new value, so that the service does not take one probe for a duplicate of another.
+func (d draft) withTokenIn(names []string) draft {
+	for _, name := range names {
+		ids := []any{Placeholder}
+		if generated, err := d.codec.Generate(d.random); err == nil {
+			if id, found := payload.At(generated, []string{name}); found {
+				ids = append(ids, id)
 			}
-			d = d.withIfValid(contract.Location{Part: contract.InPayload, Path: []string{name}}, ids...)
 		}
+		d = d.withIfValid(contract.Location{Part: contract.InPayload, Path: []string{name}}, ids...)
 	}
 	return d
 }

@@ -80,7 +80,7 @@ func selectScenarios(plan *Plan, filters []string) error {
 		for _, scenario := range all {
 			if picked[scenario.Name] {
 				operation.Scenarios = append(operation.Scenarios, scenario)
-			} else if !scenario.Hooked() && !scenario.Borrows() {
+			} else if !scenario.Exclusive() {
 				operation.Spares = append(operation.Spares, scenario)
 			}
 		}

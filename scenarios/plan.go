@@ -27,7 +27,7 @@ type Plan struct {
 type Operation struct {
 	*contract.Operation
 	Scenarios []*Scenario `json:"scenarios"`
-	// Spares were not selected. They are sent only to show that the service works.
+	// Spares were not selected. They are sent only to show that the service works, or where time is cheap.
 	Spares []*Scenario `json:"spares,omitempty"`
 	// Listeners counts the document's operations that receive from the same channel, this one included.
 	Listeners int `json:"listeners"`
@@ -61,11 +61,15 @@ type Scenario struct {
 	Expect contract.Outcome `json:"expect,omitempty"`
 	// Failures is how many attempts fail: as the probe declares, or as the stand-in will see to.
 	Failures int `json:"failures,omitempty"`
+	// Dependency indexes the one that fails, and Rejects has it do so with the status that must not be retried.
+	Dependency int  `json:"dependency,omitempty"`
+	Rejects    bool `json:"rejects,omitempty"`
 	// Copies is the size of a Burst.
 	Copies   int               `json:"copies,omitempty"`
 	Probe    Probe             `json:"probe"`
 	Matches  []contract.Match  `json:"matches,omitempty"`
 	Before   []contract.Hook   `json:"before,omitempty"`
+	Check    []contract.Hook   `json:"check,omitempty"`
 	After    []contract.Hook   `json:"after,omitempty"`
 	Position contract.Position `json:"position"`
 }

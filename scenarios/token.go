@@ -8,8 +8,9 @@ const (
 	Placeholder = TokenMark + "0a0a-4a0a-8a0a-0a0a0a0a0a0a"
 	// NumberPlaceholder stands for a fresh nine-digit number, in ids that cannot hold a UUID.
 	NumberPlaceholder = "197357019"
-	// TokenName is how a probe's payload asks for the token.
-	TokenName = "{token}"
+	// TokenName is how a probe or a hook asks for the token, and TokenVariable where a command finds it.
+	TokenName     = "{token}"
+	TokenVariable = "CONTRACT_TEST_TOKEN"
 	// TokenHeader is the extra header that carries the token.
 	TokenHeader = "contract-test-token"
 )

@@ -55,8 +55,8 @@ func (s *Suite) inContract() func(value string) bool {
 }
 
 func secretsOf(operation *scenarios.Operation) (values []string) {
-	if operation.Dependency != nil {
-		values = secret.InText(operation.Dependency.Upstream)
+	for _, dependency := range operation.Dependencies {
+		values = slices.Concat(values, secret.InText(dependency.Upstream), secret.InText(dependency.Value))
 	}
 	for _, scenario := range slices.Concat(operation.Scenarios, operation.Spares) {
 		values = append(values, secret.InMatches(scenario.Matches)...)
@@ -65,7 +65,7 @@ func secretsOf(operation *scenarios.Operation) (values []string) {
 		for name, stated := range probe.Headers {
 			values = append(values, secret.InSetting(name, strings.Trim(string(stated), `"`))...)
 		}
-		for _, hook := range slices.Concat(probe.Before, probe.After) {
+		for _, hook := range slices.Concat(probe.Before, probe.Check, probe.After) {
 			if values = append(values, secret.InText(hook.Command)...); hook.HTTP == nil {
 				continue
 			}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"example.com/contract-test/reports/secret"
@@ -14,7 +15,7 @@ import (
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/internal/hooks"
 	"example.com/contract-test/runner/internal/service"
-	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // setting is all that is opened or started around a service.
@@ -44,8 +45,8 @@ func (s *Suite) setUp(ctx context.Context, on virtual.Clock) (*setting, *history
 	credentials := redactor(connection.secrets)
 	opened.config.Redact = func(text string) string { return credentials(opened.masker.Text(text)) }
 	if opened.config.Hooks = s.hooks; s.hooks == nil {
-		opened.config.Hooks = func(ctx context.Context, _ string, scenario *scenarios.Scenario, after bool) []history.HookFailure {
-			return hooks.Run(ctx, scenario, after, opened.config.Redact)
+		opened.config.Hooks = func(ctx context.Context, call hooks.Call) []history.HookFailure {
+			return hooks.Run(ctx, s.Plan, call, opened.config.Redact)
 		}
 	}
 	return opened, nil
@@ -87,20 +88,34 @@ func (s *Suite) checkUsage() error {
 		return errors.New("--tolerance, --ready-timeout and --parallel cannot be negative")
 	}
 	for _, operation := range s.Plan.Operations {
-		dependency := operation.Dependency
-		if dependency != nil && dependency.Port == 0 && !options.launches() {
-			return fmt.Errorf("%s: a service that is already running cannot be told where the stand-in is; give the dependency a port, and point the service at it", dependency.Position)
+		for _, dependency := range operation.Dependencies {
+			if problem := options.problemWith(dependency); problem != "" {
+				return fmt.Errorf("%s: %s", dependency.Position, problem)
+			}
 		}
-		if options.AllowHooks {
-			continue
-		}
-		if dependency != nil && dependency.Upstream != "" {
-			return fmt.Errorf("%s: the dependency passes calls on to an upstream; if you trust the document, pass --allow-hooks", dependency.Position)
-		}
-		if i := slices.IndexFunc(operation.Scenarios, (*scenarios.Scenario).Hooked); i >= 0 {
-			hooked := operation.Scenarios[i]
-			return fmt.Errorf("%s: %q runs commands or HTTP calls; if you trust the file, pass --allow-hooks", slices.Concat(hooked.Before, hooked.After)[0].Position, hooked.Name)
+		for _, scenario := range slices.Concat(operation.Scenarios, operation.Spares) {
+			if all := scenario.Hooks(); len(all) > 0 && !options.AllowHooks {
+				return fmt.Errorf("%s: %q runs commands or HTTP calls; if you trust the file, pass --allow-hooks", all[0].Position, scenario.Name)
+			}
 		}
 	}
 	return options.checkTimeWarp()
+}
+
+// onlyAnAddress is a value that can do no more than lead to the stand-in.
+var onlyAnAddress = regexp.MustCompile(`^$|^([a-z0-9]+:///?)?(\{address\}|\{host\}:\{port\}|localhost:\{port\}|\{port\})(/[\w-]+)*/?$`)
+
+func (o Options) problemWith(dependency contract.Dependency) string {
+	switch {
+	case dependency.TLS && !o.launches():
+		return "a service that is already running cannot be given the stand-in's certificate; launch it by putting its command after --, or leave tls out"
+	case dependency.Port == 0 && !o.launches():
+		return "a service that is already running cannot be told where the stand-in is; give the dependency a port, and point the service at it"
+	case o.AllowHooks:
+	case dependency.Upstream != "":
+		return "the dependency passes calls on to an upstream; if you trust the document, pass --allow-hooks"
+	case !onlyAnAddress.MatchString(dependency.Value):
+		return "the dependency's value puts more than an address into the service's environment; if you trust the document, pass --allow-hooks"
+	}
+	return ""
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/contract-test/reports/secret"
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/internal/hooks"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi"
 	"example.com/contract-test/scenarios/contract"
@@ -30,7 +31,7 @@ type Suite struct {
 	// leftAlone names the operations that a discovery leaves out.
 	leftAlone []string
 	// hooks is set in a worker, which has its caller run them.
-	hooks func(ctx context.Context, operation string, scenario *scenarios.Scenario, after bool) []history.HookFailure
+	hooks func(context.Context, hooks.Call) []history.HookFailure
 }
 
 // DocumentError is a document that cannot be used. Its text gives each problem's line and remedy.

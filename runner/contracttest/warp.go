@@ -124,7 +124,7 @@ func (s *Suite) nextPace(d done, at pace, err error) (pace, string) {
 	}
 	outside, longest := d.Noticed.Outside, time.Duration(0)
 	for _, operation := range s.Plan.Operations {
-		if outside == "" && slices.ContainsFunc(operation.Scenarios, (*scenarios.Scenario).Hooked) {
+		if outside == "" && slices.ContainsFunc(operation.Scenarios, func(s *scenarios.Scenario) bool { return len(s.Hooks()) > 0 }) {
 			outside = "hooks act outside the run"
 		}
 		if retry := operation.Retry; retry != nil {

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -48,7 +47,7 @@ type order struct {
 	Plan [sha256.Size]byte
 }
 
-// reply is each later one: an interrupt, or else what came of a hookCall.
+// reply is each later one: an interrupt, or else what came of a call for hooks.
 type reply struct {
 	Interrupt bool
 	Failures  []history.HookFailure
@@ -66,17 +65,12 @@ func lines(out io.Writer) func(any) {
 
 // news is one thing that a worker writes.
 type news struct {
-	Status *Status   `json:"progress,omitempty"`
-	Hooks  *hookCall `json:",omitempty"`
-	Done   *done     `json:",omitempty"`
+	Status *Status `json:"progress,omitempty"`
+	// Hooks has the caller run them. On the clock they could not use sudo, nor leave a server running.
+	Hooks *hooks.Call `json:",omitempty"`
+	Done  *done       `json:",omitempty"`
 	// Problem is why the job was not done, or the text of the Discovery's Err.
 	Problem string `json:",omitempty"`
-}
-
-// hookCall has the caller run a scenario's hooks. On the clock they could not use sudo, nor leave a server running.
-type hookCall struct {
-	Operation, Scenario string
-	After               bool
 }
 
 func digest(plan *scenarios.Plan) [sha256.Size]byte {
@@ -111,7 +105,7 @@ func (s *Suite) doInWorker(ctx context.Context, j job, at pace) (d done, err err
 		// Other lines are those of packages that print as they are initialised.
 		switch _ = json.Unmarshal(line, &n); {
 		case n.Hooks != nil:
-			tell(reply{Failures: s.runHooks(ctx, *n.Hooks)})
+			tell(reply{Failures: hooks.Run(ctx, s.Plan, *n.Hooks, s.masker(nil).Text)})
 		case n.Status != nil && options.Progress != nil:
 			options.Progress(*n.Status)
 		case n.Done != nil || n.Problem != "":
@@ -126,11 +120,6 @@ func (s *Suite) doInWorker(ctx context.Context, j job, at pace) (d done, err err
 		last.Done.Discovery.Err = errors.New(last.Problem)
 	}
 	return *last.Done, nil
-}
-
-func (s *Suite) runHooks(ctx context.Context, call hookCall) []history.HookFailure {
-	operation := s.Plan.Operations[slices.IndexFunc(s.Plan.Operations, func(o *scenarios.Operation) bool { return o.Name == call.Operation })]
-	return hooks.Run(ctx, operation.Scenario(call.Scenario), call.After, s.masker(nil).Text)
 }
 
 func work(in io.Reader, out io.Writer) {
@@ -161,8 +150,8 @@ func work(in io.Reader, out io.Writer) {
 		say(news{Problem: "the document read differently the second time"})
 		return
 	}
-	s.hooks = func(_ context.Context, operation string, scenario *scenarios.Scenario, after bool) []history.HookFailure {
-		say(news{Hooks: &hookCall{operation, scenario.Name, after}})
+	s.hooks = func(_ context.Context, call hooks.Call) []history.HookFailure {
+		say(news{Hooks: &call})
 		return <-failures
 	}
 	debug.SetGCPercent(GCPercent)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (d Draft) Found() bool {
 
 // SamePolicy reports whether two drafts have the same retries, at the same times.
 func (d Draft) SamePolicy(other Draft) bool {
-	return d.Retries == other.Retries && d.Shape == other.Shape && d.Backoff == other.Backoff && d.Jitter == other.Jitter &&
+	return d.Retries == other.Retries && d.Shape == other.Shape && reflect.DeepEqual(d.Backoff, other.Backoff) && d.Jitter == other.Jitter &&
 		(d.DeadLetterAddress == "") == (other.DeadLetterAddress == "")
 }
 

@@ -30,12 +30,9 @@ const (
 // fails every call, and a policy that is only there to bound what a trial keeps.
 func Prepare(operation *scenarios.Operation) {
 	operation.Retry = &contract.Retry{MaxAttempts: MostRetries, Shapes: []contract.Shape{contract.InProcess}}
-	valid := slices.IndexFunc(operation.Scenarios, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.Valid })
-	planned := slices.ContainsFunc(operation.Scenarios, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown })
-	if operation.Dependency != nil && valid >= 0 && !planned {
-		operation.Scenarios = append(operation.Scenarios, &scenarios.Scenario{
-			Name: "dependency always fails", Kind: scenarios.DependencyDown, Expect: contract.Exhausted, Probe: operation.Scenarios[valid].Probe,
-		})
+	operation.Scenarios = slices.DeleteFunc(operation.Scenarios, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown })
+	for i := 0; i < len(operation.Dependencies) && operation.Working() != nil; i++ {
+		operation.Scenarios = append(operation.Scenarios, operation.Outage(i, scenarios.AlwaysFails, contract.Exhausted, 0))
 	}
 }
 

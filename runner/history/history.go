@@ -141,6 +141,7 @@ const (
 	Misplaced  Doubt = "a record was missing or extra, perhaps by no fault of the service"
 	Duplicated Doubt = "the service may have taken a copy for a duplicate"
 	Unspared   Doubt = "it was dead-lettered beside failing messages"
+	SharedCall Doubt = "it shared a call that was made to fail"
 	HeldUp     Doubt = "it was held up behind other messages"
 )
 
@@ -166,8 +167,9 @@ type Trial struct {
 	Calls   []Call `json:"calls,omitempty"`
 	// Crash lasts from the kill to the restarted service being ready.
 	Crash *Span `json:"crash,omitempty"`
-	// Hooks holds the hooks that did not succeed.
-	Hooks []HookFailure `json:"hooks,omitempty"`
+	// Hooks holds the hooks and checks that did not succeed. Checked is true once the probe's checks have run.
+	Hooks   []HookFailure `json:"hooks,omitempty"`
+	Checked bool          `json:"checked,omitempty"`
 	// Closed is when watching ended with every channel read to its end. Until then it is zero, and
 	// the absence of a record means nothing.
 	Closed time.Duration `json:"closed,omitempty"`
@@ -226,19 +228,36 @@ func (r Record) Certain() bool { return r.By == ByToken || r.By == ByOrigin || r
 // Call is a request that reached the dependency's stand-in.
 type Call struct {
 	Span
-	// Request is the method and path.
+	// Dependency indexes the operation's.
+	Dependency int `json:"dependency,omitempty"`
+	// Request is the method and path. Of a relay's call it says only whether the link was encrypted.
 	Request string `json:"request"`
 	Failed  bool   `json:"failed"`
+	// Shared is true if the call was also another probe's, and ForOthers if it failed only for that one's sake.
+	Shared    bool `json:"shared,omitempty"`
+	ForOthers bool `json:"forOthers,omitempty"`
+	// Repeats counts how often a driver at once sent again what the relay had cut.
+	Repeats int `json:"repeats,omitempty"`
 	// By is ByToken or ByTime.
 	By Attribution `json:"by,omitempty"`
 }
 
-// HookFailure is a before or after hook that did not succeed.
+// The requests of a relay's calls.
+const (
+	PlainLink     = "tcp"
+	EncryptedLink = "tcp, encrypted"
+)
+
+// MostRepeats is how many repeats of one call the relay cuts. A driver that goes on would never let the attempt fail.
+const MostRepeats = 30
+
+// HookFailure is a hook or a check that did not succeed.
 type HookFailure struct {
 	After bool `json:"after"`
+	Check bool `json:"check,omitempty"`
 	// Index is the hook's place in its list.
 	Index int `json:"index"`
-	// Mismatch is true when an HTTP call was answered, but not as the contract says.
+	// Mismatch is true when an HTTP call was answered or a check ran to its end, but not as the contract says.
 	Mismatch bool   `json:"mismatch,omitempty"`
 	Advisory bool   `json:"advisory,omitempty"`
 	Detail   string `json:"detail"`

@@ -98,24 +98,24 @@ func (a *Alignment) Start(i int) time.Duration {
 // window gives when step i may come, and how much of that only a deadline allows.
 func (a *Alignment) window(i int, overhead Overhead, rules Rules) (w verdict.Window, slack time.Duration) {
 	step, from, start := a.Steps[i], a.From(i), a.Start(i)
-	wait, attempts := step.Due-from.Due, time.Duration(max(1, step.Attempts-from.Attempts))
-	w = verdict.Window{From: max(0, earliest(step.Due, a.Jitter)), Due: start + wait}
-	late := rules.Allowance(wait, int(attempts)) + attempts*overhead.Most
+	wait, attempts := step.Since(from), time.Duration(max(1, step.Attempts-from.Attempts))
+	w = verdict.Window{From: max(0, earliest(step.Wait)), Due: start + wait.Due}
+	late := rules.Allowance(wait.Due, int(attempts)) + attempts*overhead.Most
 	switch {
 	case step.Deadline > 0:
 		slack = max(step.Deadline, AtOnce) + overhead.Declared - late
 	case step.Sees == schedule.DeadLetter:
 		slack = max(0, overhead.DeadLetter-overhead.Most)
 	}
-	w.To = w.Due + share(wait, a.Jitter) + late + slack
-	if unseen := earliest(step.Before, a.Jitter); unseen > mayGoUnexplained {
+	w.To = w.Due + wait.Spread + late + slack
+	if unseen := earliest(step.Before); unseen > mayGoUnexplained {
 		w.To = min(w.To, start+unseen+max(overhead.Declared, overhead.Success))
 	}
 	if step.Deadline == 0 && from.Sees == schedule.Attempt {
-		w.From = max(w.From, start+earliest(wait, a.Jitter))
+		w.From = max(w.From, start+earliest(wait))
 	} else if first := a.Pairs[0]; step.Deadline == 0 && step.After >= 0 && first.Event != nil {
 		// Time in a queue is no wait. A step may gain on an earlier record only as much as that can have been late.
-		sinceLast, sinceFirst := start+earliest(wait, a.Jitter), first.Event.Seen+earliest(step.Due-first.Due, a.Jitter)
+		sinceLast, sinceFirst := start+earliest(wait), first.Event.Seen+earliest(step.Since(first.Step))
 		w.From = max(w.From, max(sinceLast-mayGoUnexplained, sinceFirst-usualLag)-AtOnce-overhead.Declared)
 	}
 	return w, slack
@@ -132,7 +132,7 @@ func (a *Alignment) mark(p *Pair, slack time.Duration) Flaw {
 	case e.At != p.At, e.Deliveries > 0 && p.Sees == schedule.DeadLetter && e.Deliveries != p.Attempts:
 		p.Mark = verdict.Invalid
 		return Wrong
-	case e.Seen < earliest(p.Due, a.Jitter):
+	case e.Seen < earliest(p.Wait):
 		p.Mark = verdict.Early
 		return Early
 	case e.Seen < p.Window.From:
@@ -160,13 +160,12 @@ func (a *Alignment) Unexplained(attempt, deadLetter time.Duration) (total time.D
 		if p.Sees == schedule.DeadLetter {
 			off -= max(0, min(off, deadLetter-attempt))
 		}
-		jitter := share(p.Due, a.Jitter)
 		if p.Deadline > 0 {
 			pickup = max(0, off)
 		}
-		most, last, lacking = max(most, off-jitter), max(0, off+jitter), max(lacking, -off-jitter)
+		most, last, lacking = max(most, off-p.Spread), max(0, off+p.Spread), max(lacking, -off-p.Spread)
 	}
-	return most - pickup + max(0, most-max(last, pickup)) + max(0, pickup-last)/2 + lacking, a.Flaw == None && lacking <= Inexact(a.Total)
+	return most - pickup + max(0, most-max(last, pickup)) + max(0, pickup-last)/2 + lacking, a.Flaw == None && lacking <= Inexact(a.Total.Due)
 }
 
 // nearer reports whether a explains the events better than b does.

@@ -46,6 +46,8 @@ type Trial struct {
 	Doubt history.Doubt
 	// Held is true when a step came late only because other messages were waiting.
 	Held bool
+	// Apart is true when it shared a call that we failed, so that only a trial alone can show its own schedule.
+	Apart bool
 	// Contents is what is wrong with its records. Only a Ruling has it.
 	Contents content.Report
 	// Overtaken is when a later probe on the partition first gave a sign, or zero.
@@ -110,14 +112,10 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Dur
 	for _, original := range trials {
 		t := new(*original)
 		t.Overhead, t.deadLettersMeasured = o.overheadOf(t.Probe, measures), measures.deadLetter.known
-		for i, s := range o.schedules(t, shape, known) {
-			a := Align(s, t.Events, t.Overhead, o.Rules)
-			if i == 0 || a.nearer(&t.Alignment) || a.Flaw == None && a.Outcome == contract.Rejected {
-				t.Alignment = a
-			}
-			if a.Flaw <= Unfinished && !a.Ended {
-				t.Possible = append(t.Possible, a)
-			}
+		if t.align(o.schedules(t, shape, known), o.Rules); t.mustRunApart() {
+			t.Apart = true
+			t.Events = o.eventsOf(t)
+			t.align(o.anyOutcome(t, shape), o.Rules)
 		}
 		o.compare(t)
 		if read = append(read, t); !t.Judged() {
@@ -143,6 +141,20 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Dur
 	return read, misfit
 }
 
+// align finds the nearest of the schedules, and those that may still be completed.
+func (t *Trial) align(schedules []schedule.Schedule, rules Rules) {
+	t.Possible = nil
+	for i, s := range schedules {
+		a := Align(s, t.Events, t.Overhead, rules)
+		if i == 0 || a.nearer(&t.Alignment) || a.Flaw == None && a.Outcome == contract.Rejected {
+			t.Alignment = a
+		}
+		if a.Flaw <= Unfinished && !a.Ended {
+			t.Possible = append(t.Possible, a)
+		}
+	}
+}
+
 // known is what some trials show of how others must go.
 type known struct {
 	// handled and retried hold probes, and called the input messages whose handling the stand-in sees.
@@ -158,7 +170,7 @@ func (o *Operation) learn(trials []*Trial) known {
 		failed, wellFormed := t.First(schedule.Retry, schedule.DeadLetter) != nil, t.Source.Probe.Defect == nil
 		k.handled[t.Probe] = k.handled[t.Probe] || wellFormed && !failed && (!t.Silent() || t.Closed > 0 && t.Purpose == history.Confirming)
 		k.retried[t.Probe] = k.retried[t.Probe] || t.First(schedule.Retry) != nil && t.First(schedule.DeadLetter) != nil
-		if wellFormed && t.First(schedule.Effect) != nil && t.Calls[0].By == history.ByToken {
+		if wellFormed && t.First(schedule.Effect) != nil && slices.ContainsFunc(t.Calls, func(call history.Call) bool { return call.By == history.ByToken }) {
 			k.called[t.Source.Probe.Message] = true
 		}
 		if t.Speaks.Borrows() && t.Purpose == history.First {
@@ -173,21 +185,13 @@ func (o *Operation) schedules(t *Trial, shape contract.Shape, k known) (all []sc
 	if t.Speaks.Kind == scenarios.Crash {
 		return []schedule.Schedule{schedule.AfterCrash(o.Plan.Operation, t.First(schedule.Reply) != nil)}
 	}
-	scenario, retries := *t.Source, 0
-	if k.borrowed[t.Scenario] == t.Probe || scenario.Expect == "" && k.retried[t.Probe] && !k.handled[t.Probe] && t.Purpose != history.First {
+	scenario := *t.Source
+	if scenario.Expect == "" && (k.borrowed[t.Scenario] == t.Probe || k.retried[t.Probe] && !k.handled[t.Probe] && t.Purpose != history.First) {
 		scenario.Expect = contract.Exhausted
 	}
-	view := schedule.View{Attempts: scenario.Kind == scenarios.DependencyDown}
-	view.Effects = !view.Attempts && k.called[scenario.Probe.Message] && (scenario.Poison() || t.Purpose == history.Witness)
-	if dead := t.First(schedule.DeadLetter); dead == nil || dead.Deliveries > 0 {
-		view.Move = o.History.Sight.MoveDelay
-	}
-	for _, e := range t.Events {
-		if e.Sees == schedule.Retry {
-			retries++
-		}
-	}
-	for _, s := range schedule.For(o.Plan.Operation, &scenario, shape, retries) {
+	view := schedule.View{Attempts: scenario.Kind == scenarios.DependencyDown, Move: o.moveDelay(t)}
+	view.Effects = !view.Attempts && k.called[scenario.Probe.Message] && (scenario.Poison() || t.Purpose == history.Witness) && o.wouldShowCall(scenario.Probe)
+	for _, s := range schedule.For(o.Plan.Operation, &scenario, shape, t.Count(schedule.Retry)) {
 		// Neighbours are spared: what is handled alone is not given up on beside other messages.
 		givesUp := s.Outcome == contract.Exhausted || s.Outcome == contract.Rejected
 		if !givesUp || scenario.Expect != "" || !k.handled[t.Probe] || t.Alone && t.Purpose == history.First || o.Plan.DeadLetter == nil {
@@ -195,6 +199,14 @@ func (o *Operation) schedules(t *Trial, shape contract.Shape, k known) (all []sc
 		}
 	}
 	return all
+}
+
+// moveDelay is zero for a dead letter that the service itself published.
+func (o *Operation) moveDelay(t *Trial) time.Duration {
+	if dead := t.First(schedule.DeadLetter); dead != nil && dead.Deliveries == 0 {
+		return 0
+	}
+	return o.History.Sight.MoveDelay
 }
 
 // Judged reports whether a trial is held to the contract, and is not only a sign of life.

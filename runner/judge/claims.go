@@ -21,9 +21,9 @@ type Proof struct {
 // claims looks for the evidence that no single trial gives. Its lack is only worth saying where nothing else is wrong.
 func (o *OperationRuling) claims(filtered bool) {
 	o.Proof = o.Evidence()
-	if limit, retry := o.History.Sight.Limit, len(schedule.UsingUp(o.Plan.Operation, o.Shape).Delays); limit > retry+1 {
+	if limit, retry := o.History.Sight.Limit, len(schedule.UsingUp(o.Plan.Operation, o.Shape).Delays); limit > retry+1 && !o.Plan.Unlimited() {
 		o.object(verdict.RetryTooMany, verdict.Violation, nil)
-	} else if limit > 0 && limit < retry+1 {
+	} else if limit > 0 && (limit < retry+1 || o.Plan.Unlimited()) {
 		o.object(verdict.RetryTooFew, verdict.Violation, nil)
 	}
 	if o.History.DeadLetters.Lost != "" {
@@ -38,7 +38,7 @@ func (o *OperationRuling) claims(filtered bool) {
 	wellFormed := slices.IndexFunc(o.Trials, func(t *Trial) bool { return t.Judged() && !t.Source.Fails() })
 	// Only an older saved run leaves unsent a probe that could have shown it.
 	unsent := wellFormed < 0 && slices.ContainsFunc(o.Plan.Spares, func(s *scenarios.Scenario) bool { return !s.Fails() })
-	mustUse := !filtered || slices.ContainsFunc(o.Plan.Scenarios, func(s *scenarios.Scenario) bool { return s.Expect == contract.Exhausted })
+	mustUse := !filtered || slices.ContainsFunc(o.Plan.Scenarios, o.Plan.UsedUpBy)
 	switch {
 	case o.Halt != nil:
 	case len(o.Unwitnessed) > 0:
@@ -57,30 +57,38 @@ func (o *OperationRuling) claims(filtered bool) {
 
 // Evidence gathers what the trials so far have shown.
 func (a *Assessment) Evidence() (proof Proof) {
-	shows := a.Plan.Reply != nil || a.Plan.Dependency != nil
 	// Where only its time shows that a generated probe was retried, it may have queued instead, unless all its trials agree.
-	otherwise, first := map[string]bool{}, true
+	otherwise := map[string]bool{}
 	for _, t := range a.Trials {
-		otherwise[t.Probe] = otherwise[t.Probe] || t.Standing == Sound && t.Outcome != contract.Exhausted && t.Source.Expect == ""
+		otherwise[t.Probe] = otherwise[t.Probe] || t.Standing == Sound && !t.UsesUp() && t.Source.Expect == ""
 	}
 	for _, t := range a.Trials {
-		succeeded := t.First(schedule.Reply) != nil || len(t.Calls) > 0 && !t.Calls[len(t.Calls)-1].Failed
 		consumed := t.Outcome == contract.Handled && t.Standing == Sound && (t.Alive() || t.witnessed)
-		if (t.Outcome == contract.Handled || t.Outcome == contract.Recovered) && t.Flaw <= Mistimed && t.Source.Probe.Defect == nil && (succeeded || consumed && !shows) {
+		shown := t.First(schedule.Reply) != nil || t.Succeeded() || t.PassedCheck() && (t.Alive() || t.witnessed) || consumed && !a.Plan.ShowsHandling()
+		if (t.Outcome == contract.Handled || t.Outcome == contract.Recovered) && t.Flaw <= Mistimed && t.Source.Probe.Defect == nil && shown {
 			proof.Handled = append(proof.Handled, t)
 		}
-		usedUp := t.Outcome == contract.Exhausted && (t.Shows(schedule.Retry) || !otherwise[t.Probe]) || t.Outcome == contract.Rejected && a.Plan.Retry == nil
-		if usedUp && len(t.Pairs) > 0 && (t.Standing == Sound || t.Standing == Cleared && t.Flaw <= Mistimed) {
+		usedUp := t.UsesUp() && (t.Shows(schedule.Retry) || !otherwise[t.Probe]) || t.Outcome == contract.Rejected && a.Plan.Retry == nil
+		if usedUp && !t.Apart && len(t.Pairs) > 0 && (t.Standing == Sound || t.Standing == Cleared && t.Flaw <= Mistimed) {
 			proof.Used = append(proof.Used, t)
-			if t.Standing == Sound && first {
-				proof.Ties, first = slices.Clone(t.Ties), false
-			} else if t.Standing == Sound {
-				proof.Ties = slices.DeleteFunc(proof.Ties, func(m schedule.Mistake) bool { return !slices.Contains(t.Ties, m) })
-			}
 		}
 	}
-	proof.Ties = slices.DeleteFunc(proof.Ties, func(m schedule.Mistake) bool { return unlikely(proof.Used, m) })
+	if proof.Ties, _ = commonTies(proof.Used); a.Plan.Retry.Jittered() {
+		proof.Ties = a.jitteredTies(proof.Used)
+	}
 	return proof
+}
+
+// commonTies gives the mistakes that no sound trial rules out, if some trial is sound.
+func commonTies(trials []*Trial) (ties []schedule.Mistake, some bool) {
+	for _, t := range trials {
+		if t.Standing == Sound && !some {
+			ties, some = slices.Clone(t.Ties), true
+		} else if t.Standing == Sound {
+			ties = slices.DeleteFunc(ties, func(m schedule.Mistake) bool { return !slices.Contains(t.Ties, m) })
+		}
+	}
+	return ties, some
 }
 
 // HeldUp gives a trial that waited behind other messages, and one that did so when that was tried again.

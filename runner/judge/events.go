@@ -38,7 +38,8 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 		}
 		repeated := o.History.Killed > 0 && at > o.History.Killed
 		if t.Speaks.Kind == scenarios.Crash {
-			repeated = e.Sees != schedule.DeadLetter && e.Sees != schedule.Reply || len(events) > 0
+			ends := e.Sees == schedule.DeadLetter || e.Sees == schedule.Reply || e.Sees == schedule.Effect && o.Plan.Unlimited() && o.Plan.Reply == nil
+			repeated = !ends || len(events) > 0
 			e.Deliveries = 0
 		}
 		if e.Seen = at - t.Sent.At; !repeated {
@@ -47,10 +48,13 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 	}
 	for _, call := range t.Calls {
 		sign := schedule.Effect
-		if t.Source.Kind == scenarios.DependencyDown {
+		if t.Source.Kind == scenarios.DependencyDown && !t.Apart && t.Speaks.Kind != scenarios.Crash {
 			sign = schedule.Attempt
 		}
-		if add(Event{Sees: sign, Record: -1}, call.From); !call.Failed {
+		if sign == schedule.Attempt || !call.Failed {
+			add(Event{Sees: sign, Record: -1}, call.From)
+		}
+		if !call.Failed {
 			break
 		}
 	}
@@ -106,6 +110,16 @@ func find(events []Event, signs ...schedule.Sign) *Event {
 
 // First gives the trial's first event of one of the signs, or nil.
 func (t *Trial) First(signs ...schedule.Sign) *Event { return find(t.Events, signs...) }
+
+// Count gives how many of the trial's events are of a sign.
+func (t *Trial) Count(sign schedule.Sign) (n int) {
+	for _, e := range t.Events {
+		if e.Sees == sign {
+			n++
+		}
+	}
+	return n
+}
 
 // Silent reports whether the probe has caused nothing.
 func (t *Trial) Silent() bool { return len(t.Records)+len(t.Calls) == 0 }

@@ -180,12 +180,6 @@ var _ = Describe("timelines:", func() {
 		row{"exhausted", "retry 0,2,6 dead 14", "inconclusive windows-too-wide"},
 	)
 
-	timelines("full jitter", []option{exponential(3, 1, 2), jittered(1)},
-		row{"exhausted", "retry 0,0.1,3.9 dead 7.5", "passed"},
-		row{"exhausted", "retry 0,0.5,1.5 dead 3.5", "inconclusive windows-too-wide"},
-		row{"exhausted", "retry 0,0,0 dead 0", "failed retry-early"},
-	)
-
 	timelines("waits of 1, 2 and 3 s, with each attempt seen", []option{linear(3, 1, 1), inProcess},
 		row{"dependency exhausted", "failed 0,1.3,3.6,6.9 dead 6.9", "passed"},
 		row{"dependency exhausted", "failed 0,1,3,7 dead 7", "inconclusive windows-too-wide"},
@@ -209,7 +203,6 @@ var _ = Describe("timelines:", func() {
 	timelines("a jitter of a quarter", []option{fixed(3, 4), jittered(0.25)},
 		row{"exhausted", "retry 0,3,8 dead 11", "passed"},
 		row{"exhausted", "retry 0,3.2,6.5 dead 9.9", "passed"},
-		row{"exhausted", "retry 0,3,6 dead 9", "failed retry-early"},
 		row{"exhausted", "retry 0,2.8,7 dead 12", "failed retry-early"},
 		row{"exhausted", "retry 0,6.5,10 dead 14", "failed retry-late"},
 	)

@@ -2,6 +2,8 @@ package judge
 
 import (
 	"time"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Every number that a verdict depends on. docs/timing.md explains them.
@@ -17,8 +19,12 @@ const (
 	usualLag = 500 * time.Millisecond
 	// falseAlarm bounds the chance that evenly jittered waits are taken for too short.
 	falseAlarm = 1e-4
-	// nearContract is how far towards longer delays the mean of jittered ones may lie.
-	nearContract = 0.4
+	// convincing is how many times likelier jittered waits must be under the contract than under a mistake.
+	convincing = 100
+	// timerGrain is by how much a jittered wait may seem shorter than it was.
+	timerGrain = 10 * time.Millisecond
+	// longestRepeat is the longest that a driver takes to send again what was cut, as far as the policy's waits leave room.
+	longestRepeat = time.Second
 
 	// justJoined is for how long a consumer that has got its partitions may not yet know its place in them.
 	justJoined = 5 * time.Second
@@ -30,6 +36,8 @@ const (
 	MostPartitions = 8
 	// Together is by how many probes at once.
 	Together = 3
+	// Often is how many times, where time is cheap or jitter hides a mistake.
+	Often = 20
 )
 
 // Rules are the settings that a verdict depends on.
@@ -41,8 +49,8 @@ type Rules struct {
 }
 
 // earliest is the soonest that a wait may end.
-func earliest(wait time.Duration, jitter float64) time.Duration {
-	return wait - share(wait, jitter) - max(leastEarly, share(wait, earlyShare))
+func earliest(wait contract.Wait) time.Duration {
+	return wait.Least() - max(leastEarly, share(wait.Due, earlyShare))
 }
 
 // Inexact is how late a timer may be.

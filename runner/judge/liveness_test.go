@@ -9,6 +9,7 @@ import (
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge/watch"
 	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/schedule"
 )
 
@@ -111,7 +112,7 @@ var _ = Describe("the watch", func() {
 
 	It("lasts for the whole next delay, and at least a minute, only with time to spare", func() {
 		for quiet, want := range map[time.Duration][2]time.Duration{8 * time.Second: {8800 * time.Millisecond, time.Minute}, 1000 * time.Second: {time.Minute, 1100 * time.Second}} {
-			s := schedule.Schedule{Quiet: quiet}
+			s := schedule.Schedule{Quiet: contract.Wait{Due: quiet}}
 			Expect([2]time.Duration{watch.After(s, false), watch.After(s, true)}).To(Equal(want))
 		}
 	})

@@ -81,8 +81,8 @@ func (o *Operation) attemptIn(t *Trial, usingUp schedule.Schedule) (took, atMost
 	first := t.Events[0]
 	if t.First(schedule.Retry) == nil || first.Sees == schedule.Attempt {
 		expectsRetries := t.Source.Expect == contract.Exhausted || t.Source.Expect == contract.Recovered
-		mayHaveWaited := !usingUp.Shows(schedule.Retry) && usingUp.Total > 0 && first.Sees != schedule.Attempt &&
-			(expectsRetries || first.Sees == schedule.DeadLetter && first.Seen >= max(mayGoUnexplained, earliest(usingUp.Total, usingUp.Jitter)))
+		mayHaveWaited := !usingUp.Shows(schedule.Retry) && usingUp.Total.Due > 0 && first.Sees != schedule.Attempt &&
+			(expectsRetries || first.Sees == schedule.DeadLetter && first.Seen >= max(mayGoUnexplained, earliest(usingUp.Total)))
 		if first.Sees == schedule.DeadLetter {
 			// A dead letter that misses its deadline is no excuse for itself.
 			first.Seen = min(first.Seen, o.Plan.DeadLetter.Wait)

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge/diagnose"
 	"example.com/contract-test/runner/judge/watch"
@@ -16,8 +19,6 @@ import (
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/schedule"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 // forSeeds checks a property on the same random inputs each time, and names the seed that broke it.
@@ -163,7 +164,7 @@ func play(random *rand.Rand) (r *run, played []*history.Trial) {
 		s := oneOf(random, schedule.For(r.operation.Operation, r.scenario(probe), service.shape, 1)...)
 		jittered := []time.Duration{0}
 		for k, delay := range s.Delays {
-			jittered = append(jittered, jittered[k]+seconds(delay.Seconds()*(1+s.Jitter*(2*random.Float64()-1))))
+			jittered = append(jittered, jittered[k]+delay.Due+seconds(delay.Spread.Seconds()*(2*random.Float64()-1)))
 		}
 		for _, step := range s.Steps {
 			if step.At != "" {

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -46,15 +47,14 @@ func (a *Assessment) settle() {
 	}
 	for _, t := range a.Trials {
 		// Of all trials with one payload, the service took a single one through its steps, and began none for this.
-		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > earliest(t.Delays[0], t.Jitter)
+		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > earliest(t.Delays[0])
 		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && !t.onlyRepeats() && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
 		spared := slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 })
 		misplaced := t.guessed() && (t.Missing == 0 || spared || t.wholeWith(byProbe[t.Probe])) ||
 			spared && !t.alone() || t.Silent() && a.mayHaveSkipped(t.unansweredOf(byProbe[t.Probe]))
 		t.Standing, t.Doubt = a.standingOf(t, duplicate, misplaced)
 	}
-	if jitteredTooShort(a.Trials) {
-		first := a.Trials[slices.IndexFunc(a.Trials, func(t *Trial) bool { return t.Outcome == contract.Exhausted && t.Missing == 0 })]
+	if evidence, first := a.tooShort(); evidence > -math.Log(falseAlarm) {
 		first.Flaw, first.Standing = Early, Broken
 	}
 	a.findHalt()
@@ -75,14 +75,16 @@ func (a *Assessment) standingOf(t *Trial, duplicate, misplaced bool) (Standing, 
 		return Unjudged, ""
 	case !proven && t.Missing > 0:
 		return Open, ""
+	case t.Apart && t.Flaw <= Mistimed:
+		return Suspect, history.SharedCall
 	case t.Flaw == None:
 		return Sound, ""
+	case t.Source.Kind == scenarios.DependencyDown && t.Alive() && a.BlindTo(t.Source.Dependency) != Sighted:
+		return Undecided, ""
 	case t.Flaw == Unclear:
 		return Suspect, history.Ambiguous
 	case t.Flaw == Mistimed:
 		return Suspect, history.WrongTime
-	case t.Source.Kind == scenarios.DependencyDown && t.Alive() && !a.Called():
-		return Undecided, ""
 	case duplicate:
 		return Suspect, history.Duplicated
 	case misplaced, len(t.Extra) > 0 && (a.History.Sight.Duplicates && t.onlyRepeats() || a.rebalancedAt(t) >= 0):
@@ -91,11 +93,6 @@ func (a *Assessment) standingOf(t *Trial, duplicate, misplaced bool) (Standing, 
 		return Open, ""
 	}
 	return Broken, ""
-}
-
-// Called reports whether the stand-in saw any call of the operation.
-func (a *Assessment) Called() bool {
-	return slices.ContainsFunc(a.Trials, func(t *Trial) bool { return len(t.Calls) > 0 })
 }
 
 // onlyRepeats reports whether all that is wrong is a step taken twice.
@@ -193,14 +190,16 @@ func (a *Assessment) resolve(trials []*Trial) {
 		}
 		agrees := func(b *Trial) bool { return b.Flaw == t.Flaw && (a.rebalancedAt(b)-a.rebalancedAt(t))/2 == 0 }
 		switch counts := t.Purpose == history.Confirming || t.Purpose == history.Clearing && t.Standing == Sound; {
-		case !counts || outcome != Suspect:
+		case !counts || outcome != Suspect && (outcome != Cleared || !t.Jittered()):
+			// A jittered wait that is too long is so only now and then, so clean trials do not outweigh later ones.
 		case t.Standing == Sound, t.Flaw == Unclear && clean > 0 && len(bad) == 0:
-			if clean++; len(bad) <= 1 && clean >= max(enough, len(bad)+1) {
+			if clean++; outcome == Suspect && len(bad) <= 1 && clean >= max(enough, len(bad)+1) {
 				outcome, a.Flaky[t.Probe] = Cleared, len(bad) > 0
 			}
 		case t.Standing != Suspect, t.Flaw <= Mistimed && t.Noise > t.overshoot():
 		case t.Doubt == history.Duplicated && (!t.Source.Fails() || slices.ContainsFunc(bad, agrees)):
 			outcome = Duplicate
+		case t.Flaw == Unclear && outcome == Cleared:
 		case slices.ContainsFunc(bad, agrees) && t.Flaw == Unclear:
 			outcome = Undecided
 		case slices.ContainsFunc(bad, agrees):
@@ -228,14 +227,14 @@ func (a *Assessment) resolve(trials []*Trial) {
 }
 
 func (t *Trial) provesWaits() bool {
-	return t.Standing == Sound && t.Outcome == contract.Exhausted && len(t.Pairs) > 0
+	return t.Standing == Sound && t.UsesUp() && len(t.Pairs) > 0
 }
 
 // noteHeld finds the steps that came, while another probe was under way, later than the attempts meanwhile can explain.
 func (a *Assessment) noteHeld() {
 	var seen, begun, ended []time.Duration
 	for _, t := range a.Trials {
-		begun, ended = append(begun, t.Sent.At), append(ended, max(t.Last(), t.Sent.At+t.Total))
+		begun, ended = append(begun, t.Sent.At), append(ended, max(t.Last(), t.Sent.At+t.Total.Due))
 		for _, e := range t.Events {
 			seen = append(seen, t.Sent.At+e.Seen)
 		}
@@ -246,17 +245,17 @@ func (a *Assessment) noteHeld() {
 		return sort.Search(len(times), func(i int) bool { return times[i] >= at })
 	}
 	for _, t := range a.Trials {
-		if t.alone() || t.Purpose == history.Sample || t.Standing != Sound && t.Standing != Cleared || t.Crash != nil || a.Plan.Retry == nil || a.rebalancedAt(t) >= 0 {
+		if t.alone() || t.Apart || t.Purpose == history.Sample || t.Standing != Sound && t.Standing != Cleared || t.Crash != nil || a.Plan.Retry == nil || a.rebalancedAt(t) >= 0 {
 			continue
 		}
 		for i, p := range t.Pairs {
 			if p.Event == nil || !p.Anchors() && (p.After >= 0 || t.Outcome == contract.Recovered) {
 				continue
 			}
-			from, to, wait := t.Sent.At+t.Start(i), t.Sent.At+p.Event.Seen, p.Due-t.From(i).Due
+			from, to, wait := t.Sent.At+t.Start(i), t.Sent.At+p.Event.Seen, p.Since(t.From(i))
 			attempts := before(seen, to) - before(seen, from) + p.Attempts
-			explained := share(max(t.Overhead.Most, t.Overhead.Success, t.Overhead.DeadLetter), float64(attempts)) + share(wait, t.Jitter) + t.Noise
-			t.Held = t.Held || before(begun, to)-before(ended, from) > 1 && p.Event.Seen-p.Window.Due > explained+a.Rules.Allowance(wait, 1)
+			explained := share(max(t.Overhead.Most, t.Overhead.Success, t.Overhead.DeadLetter), float64(attempts)) + wait.Spread + t.Noise
+			t.Held = t.Held || before(begun, to)-before(ended, from) > 1 && p.Event.Seen-p.Window.Due > explained+a.Rules.Allowance(wait.Due, 1)
 		}
 	}
 }

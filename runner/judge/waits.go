@@ -1,17 +1,14 @@
 package judge
 
 import (
-	"math"
-	"slices"
 	"time"
 
-	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/schedule"
 )
 
 // compare holds a trial that used up the policy to the usual mistakes: the contract must be the best explanation.
 func (o *Operation) compare(t *Trial) {
-	if t.Outcome != contract.Exhausted || t.Flaw > Mistimed || len(t.Pairs) == 0 {
+	if !t.UsesUp() || t.Apart || t.Flaw > Mistimed || len(t.Pairs) == 0 {
 		return
 	}
 	overhead, margin := t.Overhead, leastEarly
@@ -56,7 +53,7 @@ func (o *Operation) weigh(t *Trial, overhead Overhead, margin time.Duration) {
 			if plausible && i == 0 && left <= own+margin+t.Noise {
 				t.Ties = append(t.Ties, a.Mistake)
 				// A tie that only noise or queueing may have made is worth a trial alone.
-				if t.Flaw == None && (left > own+margin || !t.alone() && t.Jitter == 0) {
+				if t.Flaw == None && (left > own+margin || !t.alone() && !t.Jittered()) {
 					t.Flaw = Unclear
 				}
 			}
@@ -70,7 +67,7 @@ func (o *Operation) weigh(t *Trial, overhead Overhead, margin time.Duration) {
 // for the mistake, in this trial or in one that is on time. A broker's own redeliveries are delayed even for a trial alone.
 func (o *Operation) weighShorter(t *Trial) {
 	last := t.Pairs[len(t.Pairs)-1]
-	if t.alone() || t.Jitter > 0 || len(t.Pairs) > 1 {
+	if t.alone() || t.Jittered() || len(t.Pairs) > 1 {
 		return
 	}
 	late := last.Event.Seen - last.Due - time.Duration(last.Attempts)*t.Overhead.Declared
@@ -129,36 +126,4 @@ func (a *Alignment) overshoot() (most time.Duration) {
 		}
 	}
 	return most
-}
-
-// jitteredTooShort judges all jittered waits together. If each of n is spread evenly over a width w, their
-// sum exceeds its least by at most s with a chance below sⁿ / (n! × the product of the widths).
-func jitteredTooShort(trials []*Trial) bool {
-	var n, sum, logWidths float64
-	for _, t := range trials {
-		if t.Outcome != contract.Exhausted || t.Jitter == 0 || t.Missing > 0 || len(t.Pairs) == 0 || t.Crash != nil {
-			continue
-		}
-		last := t.Pairs[len(t.Pairs)-1]
-		sum += max(leastEarly, last.Event.Seen-last.Due+share(last.Due, t.Jitter)).Seconds()
-		for _, delay := range t.Delays[:min(last.Waits, len(t.Delays))] {
-			n, logWidths = n+1, logWidths+math.Log(2*t.Jitter*delay.Seconds())
-		}
-	}
-	logFactorial, _ := math.Lgamma(n + 1)
-	return n > 0 && n*math.Log(sum)-logFactorial-logWidths < math.Log(falseAlarm)
-}
-
-// unlikely reports whether jittered trials together rule out a mistake with longer waits, although it allows each of them:
-// on average they ended well under half of the way to it.
-func unlikely(trials []*Trial, mistake schedule.Mistake) bool {
-	var excess, longer time.Duration
-	for _, t := range trials {
-		neighbours, last := t.Neighbours(), t.Pairs[len(t.Pairs)-1]
-		if i := slices.IndexFunc(neighbours, func(s schedule.Schedule) bool { return s.Mistake == mistake }); i >= 0 && t.Jitter > 0 && t.Standing == Sound {
-			steps := neighbours[i].Steps
-			excess, longer = excess+last.Event.Seen-last.Event.InCalls-last.Due-time.Duration(last.Attempts)*t.Overhead.Likely, longer+steps[len(steps)-1].Due-last.Due
-		}
-	}
-	return longer > 0 && excess < share(longer, nearContract)
 }

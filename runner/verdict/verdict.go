@@ -225,6 +225,7 @@ const (
 	MessageLost          ID = "message-lost"
 	ConsumerStuck        ID = "consumer-stuck"
 	MessageMisrouted     ID = "message-misrouted"
+	CheckFailed          ID = "check-failed"
 
 	// These warn, unless the contract or a flag makes a promise of them.
 	KeyLost            ID = "key-lost"
@@ -248,6 +249,7 @@ const (
 	TooNoisy            ID = "too-noisy"
 	LivenessUnknown     ID = "liveness-unknown"
 	DependencyNotCalled ID = "dependency-not-called"
+	AttemptsNotSeen     ID = "attempts-not-seen"
 	HookFailed          ID = "hook-failed"
 	NothingRun          ID = "nothing-run"
 )

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Stated writes a duration of the contract.
@@ -13,6 +15,14 @@ func Stated(d time.Duration) string {
 		return d.Round(time.Millisecond).String()
 	}
 	return strconv.FormatFloat(math.Round(d.Seconds()*1000)/1000, 'f', -1, 64) + "s"
+}
+
+// StatedWait writes a wait of the contract, as a range if it is jittered.
+func StatedWait(w contract.Wait) string {
+	if w.Spread == 0 {
+		return Stated(w.Due)
+	}
+	return Stated(w.Least()) + " to " + Stated(w.Most())
 }
 
 // Measured writes a duration that was observed.

@@ -135,6 +135,8 @@ func (l *loader) addRedrive(operation *contract.Operation, input *channel) {
 			l.warn(policy.Key, "the service retries through a queue of its own, so the redrive policy is not tested", "declare x-deadLetter if its last retry ends there")
 		}
 		return
+	case operation.Unlimited():
+		l.warn(count, fmt.Sprintf("the redrive policy gives up after %d deliveries, and the retry route never", settings.MaxReceiveCount), "make the two agree")
 	case retry != nil && retry.MaxAttempts+1 != settings.MaxReceiveCount:
 		l.warn(count, fmt.Sprintf("the redrive policy allows %d deliveries and the retry route %d, so only the route is tested", settings.MaxReceiveCount, retry.MaxAttempts+1),
 			"maxReceiveCount counts the first delivery, so make it maxAttempts + 1")

@@ -193,7 +193,7 @@ func (l *loader) reportUnknown(key *tree.Node, name string) bool {
 		l.fail(key, message, didYouMean(meant))
 		return true
 	}
-	for _, other := range []string{"exponentialStrategy", "linearStrategy", "fixedStrategy", "retry", "contractTest"} {
+	for _, other := range []string{"exponentialStrategy", "linearStrategy", "fixedStrategy", "listStrategy", "retry", "contractTest"} {
 		if slices.Contains(definitions.Get(other).Get("properties").Keys(), key.Text) {
 			remedy = fmt.Sprintf("it belongs to %s; here %s", definitions.Get(other).Get("title").Text, remedy)
 			break

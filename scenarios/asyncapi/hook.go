@@ -11,12 +11,8 @@ import (
 )
 
 func (l *loader) hooks(written *tree.Node) []contract.Hook {
-	items := written.Elements()
-	if written != nil && written.Kind != tree.List {
-		items = []*tree.Node{written}
-	}
 	var hooks []contract.Hook
-	for _, item := range items {
+	for _, item := range oneOrList(written) {
 		hook := contract.Hook{Command: item.Scalar(), Position: withoutSource(item)}
 		if !item.Is(tree.String) || item.Text == "" {
 			node := l.conform(item, "hook")
@@ -36,35 +32,11 @@ func (l *loader) hooks(written *tree.Node) []contract.Hook {
 	return hooks
 }
 
-func (l *loader) dependency(written *tree.Node) *contract.Dependency {
-	node := l.conform(written, "dependency")
-	if node == nil {
-		return nil
+func oneOrList(written *tree.Node) []*tree.Node {
+	if written != nil && written.Kind != tree.List {
+		return []*tree.Node{written}
 	}
-	dependency := &contract.Dependency{
-		Env:      node.Get("env").Scalar(),
-		Port:     int(node.Get("port").Float()),
-		Upstream: l.httpURL(node.Get("upstream"), ""),
-		Fail:     cmp.Or(contract.Breakdown(node.Get("fail").Scalar()), contract.FailWithStatus),
-		Position: withoutSource(written),
-	}
-	if dependency.Fail == contract.FailWithStatus {
-		dependency.FailStatus = cmp.Or(int(node.Get("failStatus").Float()), http.StatusServiceUnavailable)
-	}
-	if dependency.Upstream == "" {
-		dependency.Answer = answer(l.conform(node.Get("respond"), "response"))
-	}
-	return dependency
-}
-
-func answer(node *conformed) contract.Answer {
-	answer := contract.Answer{Status: cmp.Or(int(node.Get("status").Float()), http.StatusOK), Headers: headerTexts(node.Get("headers")), Body: []byte("{}")}
-	if body := node.Get("body"); body.Is(tree.String) {
-		answer.Body = []byte(body.Text)
-	} else if body != nil {
-		answer.Body = body.JSON()
-	}
-	return answer
+	return written.Elements()
 }
 
 // withoutSource is for lines that may hold credentials, since positions end up in reports.

@@ -55,6 +55,7 @@ type loader struct {
 	avroFolders    map[string]map[string]*tree.Node
 	usedParameters map[string]bool
 	operationNames map[string]bool
+	standIns       map[string]contract.Dependency
 }
 
 // Load reads the document at path. The contract is nil if any diagnostic is an error.
@@ -78,6 +79,7 @@ func Load(ctx context.Context, path string, options Options) (*contract.Contract
 		validators:     map[*contract.Schema]*payload.JSONSchema{},
 		avroFolders:    map[string]map[string]*tree.Node{},
 		usedParameters: map[string]bool{},
+		standIns:       map[string]contract.Dependency{},
 		operationNames: map[string]bool{},
 	}
 	if l.openDocument(path) && l.readVersion() {

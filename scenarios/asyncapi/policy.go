@@ -52,8 +52,16 @@ func (l *loader) retry(field tree.Field, extension *conformed) *contract.Retry {
 		Backoff:             l.backoff(node.Get("strategy")),
 		Shapes:              []contract.Shape{contract.PublishThenWait, contract.WaitThenPublish},
 	}
+	if retry.Unlimited = node.Get("maxAttempts").Is(tree.String); retry.Unlimited {
+		// Frameworks that do give up mostly do so within 10 attempts.
+		retry.MaxAttempts = retry.Backoff.Followed(12, time.Hour)
+	}
 	if node.Get("strategy") != nil {
 		retry.Backoff.Position = node.node.Field("strategy").Key.Position()
+	}
+	if listed := len(retry.Backoff.Delays); listed > retry.MaxAttempts && retry.MaxAttempts > 0 && !retry.Unlimited {
+		l.warn(node.Get("maxAttempts"), fmt.Sprintf("the strategy lists %d delays, and only the first %d are used", listed, retry.MaxAttempts),
+			"maxAttempts counts the retries after the first delivery, so there is one delay for each")
 	}
 	if shape := extension.Get("retryShape"); shape != nil {
 		retry.Shapes = []contract.Shape{contract.Shape(shape.Text)}
@@ -74,12 +82,15 @@ func (l *loader) backoff(written *tree.Node) contract.Backoff {
 		return backoff
 	}
 	kind := node.Get("type")
-	if strategies := "fixed linear exponential"; !among(strategies, kind.Scalar()) {
-		l.fail(cmp.Or(kind, node), "a strategy needs a type of fixed, linear or exponential",
+	if strategies := "fixed linear exponential list"; !among(strategies, kind.Scalar()) {
+		l.fail(cmp.Or(kind, node), "a strategy needs a type of fixed, linear, exponential or list",
 			l.suggest(kind.Scalar(), strings.Fields(strategies), "write, for example, strategy: {type: fixed, delaySeconds: 5}"))
 		return backoff
 	}
 	strategy := l.conform(written, kind.Text+"Strategy")
+	if kind.Text == string(contract.List) {
+		return l.listedDelays(strategy.first("delaysSeconds delays"))
+	}
 	backoff.Strategy = contract.Strategy(kind.Text)
 	backoff.Initial = l.duration(strategy, "delaySeconds delay initialDelaySeconds initialDelay")
 	backoff.Increment = l.duration(strategy, "delayIncrementSeconds delayIncrement")
@@ -88,6 +99,13 @@ func (l *loader) backoff(written *tree.Node) contract.Backoff {
 	if backoff.Cap > 0 && backoff.Cap < backoff.Initial {
 		l.warn(written, fmt.Sprintf("the cap of %s is below the first delay of %s, so every delay is the cap", backoff.Cap, backoff.Initial),
 			"raise the cap, or check the units")
+	}
+	return backoff
+}
+
+func (l *loader) listedDelays(list *tree.Node) (backoff contract.Backoff) {
+	for _, item := range list.Elements() {
+		backoff.Strategy, backoff.Delays = contract.List, append(backoff.Delays, l.durationAt(item))
 	}
 	return backoff
 }
@@ -103,7 +121,10 @@ func (l *loader) deadLetter(field tree.Field) *contract.DeadLetter {
 
 // duration reads seconds or an ISO 8601 duration, whichever the schema let through.
 func (l *loader) duration(holder *conformed, spellings string) time.Duration {
-	node := holder.first(spellings)
+	return l.durationAt(holder.first(spellings))
+}
+
+func (l *loader) durationAt(node *tree.Node) time.Duration {
 	if node.Is(tree.Number) {
 		return time.Duration(math.Round(node.Float() * float64(time.Second)))
 	}
@@ -161,7 +182,7 @@ func (l *loader) readExtension(operation *contract.Operation, extension *conform
 		operation.Preserved = append(operation.Preserved, contract.Location{Part: part, Position: item.Position()})
 	}
 	operation.AttemptTime = l.positiveDuration(extension, "attemptTime")
-	operation.Dependency = l.dependency(extension.Get("dependency"))
+	operation.Dependencies = l.dependencies(extension.Get("dependency"))
 	l.readProbes(operation, extension.Get("probes"))
 }
 
@@ -182,6 +203,9 @@ func (l *loader) readRetryDetails(operation *contract.Operation, extension *conf
 		return
 	}
 	retry.Counter, retry.Jitter = l.location(extension.Get("attemptCounter")), extension.Get("jitter").Float()
+	if jitter := extension.Get("jitter"); jitter.Is(tree.String) {
+		retry.JitterKind = contract.JitterKind(jitter.Text)
+	}
 	if blocking := extension.Get("blocking"); blocking != nil && !blocking.True() {
 		retry.NonBlocking = new(blocking.Position())
 	}
@@ -191,7 +215,7 @@ func (l *loader) readRetryDetails(operation *contract.Operation, extension *conf
 		if operation.DeadLetter != nil && address == operation.DeadLetter.Channel.Address {
 			l.fail(item, fmt.Sprintf("the retry address %q is also the dead-letter channel", address), "list only the addresses of retries")
 		}
-		if at == retry.MaxAttempts && at > 0 {
+		if at == retry.MaxAttempts && at > 0 && !retry.Unlimited {
 			l.warn(item, fmt.Sprintf("retryAddresses is longer than the %d retries of maxAttempts", at), "list one address for each retry")
 		}
 		retry.Addresses = append(retry.Addresses, address)

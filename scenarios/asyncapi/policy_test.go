@@ -82,7 +82,7 @@ var _ = Describe("routes", func() {
 		Expect(operation.Retry.Counter.String()).To(Equal("$message.payload#/attempt"))
 		Expect(operation.Retry.Jitter).To(Equal(0.1))
 		Expect(operation.Original.Path).To(Equal([]string{"parcel"}))
-		Expect(operation.Dependency.Answer).To(Equal(contract.Answer{Status: 201, Body: []byte(`{"queued":true}`)}))
+		Expect(operation.Dependencies[0].Answer).To(Equal(contract.Answer{Status: 201, Body: []byte(`{"queued":true}`)}))
 		probes := operation.Probes
 		Expect(probes[0].After[0].HTTP).To(Equal(&contract.HTTPCall{Method: "GET", URL: "http://localhost:8080/labels/P-1", Status: 200}))
 		Expect(probes[0].After[0].Timeout).To(Equal(5 * time.Second))
@@ -102,7 +102,7 @@ var _ = Describe("routes", func() {
 
 	It("fills in the defaults of hooks and dependencies, and finds a message by its key", func() {
 		operation := load(withExtension(`dependency: {port: 8099}, probes: [{name: p, expect: handled, message: order, before: up, after: [down, {command: check, wait: 0.5}]}]`)).operation()
-		Expect(operation.Dependency).To(And(HaveField("Fail", contract.FailWithStatus), HaveField("FailStatus", 503),
+		Expect(operation.Dependencies[0]).To(And(HaveField("Fail", contract.FailWithStatus), HaveField("FailStatus", 503),
 			HaveField("Answer", contract.Answer{Status: 200, Body: []byte("{}")})))
 		Expect(operation.Probes[0].Message).To(Equal("Order"))
 		Expect(operation.Probes[0].Before).To(HaveExactElements(HaveField("Command", "up")))

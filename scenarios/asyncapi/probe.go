@@ -24,6 +24,7 @@ func (l *loader) readProbes(operation *contract.Operation, list *tree.Node) {
 			Headers:  headerValues(node.Get("headers")),
 			Key:      node.Get("key").JSON(),
 			Before:   l.hooks(node.Get("before")),
+			Check:    l.hooks(node.Get("check")),
 			After:    l.hooks(node.Get("after")),
 			Position: item.Position(),
 		}
@@ -34,7 +35,7 @@ func (l *loader) readProbes(operation *contract.Operation, list *tree.Node) {
 			l.fail(node.Get("name"), fmt.Sprintf("the operation has two probes named %q", probe.Name), "rename one")
 		}
 		names[probe.Name] = true
-		if retry := operation.Retry; retry != nil && retry.MaxAttempts > 0 && probe.Failures > retry.MaxAttempts {
+		if retry := operation.Retry; retry != nil && !retry.Unlimited && retry.MaxAttempts > 0 && probe.Failures > retry.MaxAttempts {
 			l.fail(node.Get("failures"), fmt.Sprintf("a probe that fails %d times cannot recover within %d retries", probe.Failures, retry.MaxAttempts),
 				"lower failures, or expect: exhausted")
 		}
@@ -46,7 +47,7 @@ func (l *loader) readProbes(operation *contract.Operation, list *tree.Node) {
 }
 
 func addProbe(operation *contract.Operation, probe contract.Probe) {
-	for _, hook := range slices.Concat(probe.Before, probe.After) {
+	for _, hook := range slices.Concat(probe.Before, probe.Check, probe.After) {
 		// A hook that shares the probe's line may hold credentials.
 		if hook.Position.Line == probe.Position.Line {
 			probe.Position.Source = ""
@@ -85,6 +86,8 @@ func (l *loader) checkExpectation(operation *contract.Operation, expect contract
 	case (expect == contract.Recovered || expect == contract.Exhausted) && operation.Retry == nil:
 		l.fail(at, fmt.Sprintf("a probe that is %s needs a retry route, and operation %q declares none", expect, operation.Name),
 			"declare x-retry; a probe that is dead-lettered at once is rejected")
+	case expect == contract.Exhausted && operation.Unlimited():
+		l.fail(at, "retries that are unlimited cannot be exhausted", "expect: recovered, or give maxAttempts a number")
 	case expect == contract.Rejected && operation.DeadLetter == nil:
 		l.fail(at, fmt.Sprintf("a probe that is rejected needs a dead-letter route, and operation %q declares none", operation.Name),
 			"declare x-deadLetter")

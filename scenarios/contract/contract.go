@@ -85,10 +85,10 @@ type Operation struct {
 	// Preserved names what else they keep of it: the key, the headers or both.
 	Preserved []Location `json:"preserved,omitempty"`
 	// AttemptTime is the longest that an attempt and its pickup take, or zero if that is to be measured.
-	AttemptTime time.Duration `json:"attemptTime,omitempty"`
-	Probes      []Probe       `json:"probes,omitempty"`
-	Dependency  *Dependency   `json:"dependency,omitempty"`
-	Position    Position      `json:"position"`
+	AttemptTime  time.Duration `json:"attemptTime,omitempty"`
+	Probes       []Probe       `json:"probes,omitempty"`
+	Dependencies Dependencies  `json:"dependency,omitempty"`
+	Position     Position      `json:"position"`
 	// Pointer is the keys that lead to the operation in its document, for drafting overlays.
 	Pointer []string `json:"pointer,omitempty"`
 }
@@ -196,6 +196,20 @@ func (o *Operation) Routes() []Route {
 // Promises reports whether anything must follow from a message: a route, or a message that a probe expects.
 func (o *Operation) Promises() bool {
 	return len(o.Routes()) > 0 || slices.ContainsFunc(o.Probes, func(probe Probe) bool { return len(probe.Matches) > 0 })
+}
+
+// Unlimited reports whether the operation must never give up on a message that fails.
+func (o *Operation) Unlimited() bool { return o.Retry != nil && o.Retry.Unlimited }
+
+// ShowsHandling reports whether a message that is handled gives a reply or a call.
+func (o *Operation) ShowsHandling() bool { return o.Reply != nil || len(o.Dependencies) > 0 }
+
+// ShowsOutcome reports whether the end of a message that is being retried can be seen.
+func (o *Operation) ShowsOutcome() bool {
+	if o.Unlimited() {
+		return o.ShowsHandling()
+	}
+	return o.DeadLetter != nil
 }
 
 // RoleOf says what a record at an address is to the operation.

@@ -31,6 +31,7 @@ type Probe struct {
 	Key      json.RawMessage            `json:"key,omitempty"`
 	Matches  []Match                    `json:"matches,omitempty"`
 	Before   []Hook                     `json:"before,omitempty"`
+	Check    []Hook                     `json:"check,omitempty"`
 	After    []Hook                     `json:"after,omitempty"`
 	Position Position                   `json:"position"`
 }
@@ -60,7 +61,7 @@ type Match struct {
 	Advisory bool `json:"advisory,omitempty"`
 }
 
-// Hook is a shell command or an HTTP call, run before or after a probe.
+// Hook is a shell command or an HTTP call, run before or after a probe, or to check its effect.
 type Hook struct {
 	Command string    `json:"command,omitempty"`
 	HTTP    *HTTPCall `json:"http,omitempty"`
@@ -81,35 +82,4 @@ type HTTPCall struct {
 	Status int `json:"-"`
 	// Matches point into the answer's JSON body, as InPayload.
 	Matches []Match `json:"-"`
-}
-
-// Breakdown is how a stand-in fails a call.
-type Breakdown string
-
-// The ways to fail a call.
-const (
-	FailWithStatus Breakdown = "status"
-	FailWithReset  Breakdown = "reset"
-	FailWithHang   Breakdown = "hang"
-)
-
-// Dependency is an HTTP service that the operation calls, and that we stand in for.
-type Dependency struct {
-	// Env names the variable that gives a launched service the stand-in's URL.
-	Env string `json:"env,omitempty"`
-	// Port is the loopback port to listen on. Zero means any free one.
-	Port int `json:"port,omitempty"`
-	// Upstream is where calls that should succeed are passed. Without it they get Answer.
-	Upstream   string    `json:"-"`
-	Answer     Answer    `json:"-"`
-	Fail       Breakdown `json:"fail"`
-	FailStatus int       `json:"failStatus,omitempty"`
-	Position   Position  `json:"position"`
-}
-
-// Answer is a canned HTTP response.
-type Answer struct {
-	Status  int
-	Headers map[string]string
-	Body    []byte
 }

@@ -24,11 +24,13 @@ const (
 	FirstDoubled Mistake = "a doubled first delay"
 	Doubling     Mistake = "delays that double"
 	OneMoreWait  Mistake = "one more wait before the dead letter"
+	// Shorter has no schedule of its own: only many jittered waits together show it.
+	Shorter Mistake = "shorter delays"
 )
 
 // Neighbours gives what the usual mistakes make of a schedule that uses up the policy, seen as it is seen.
 func (s Schedule) Neighbours() []Schedule {
-	if s.Outcome != contract.Exhausted {
+	if !s.UsesUp() {
 		return nil
 	}
 	backoff, n := s.operation.Retry.Backoff, len(s.Delays)
@@ -40,8 +42,10 @@ func (s Schedule) Neighbours() []Schedule {
 		}
 	}
 	doubled := func(k int) time.Duration { return 2 * backoff.Delay(k) }
-	add(OneMore, n+1, backoff.Delay)
-	add(OneFewer, n-1, backoff.Delay)
+	if !s.operation.Unlimited() {
+		add(OneMore, n+1, backoff.Delay)
+		add(OneFewer, n-1, backoff.Delay)
+	}
 	add(NoBackoff, n, func(int) time.Duration { return 0 })
 	add(NoCap, n, backoff.Uncapped)
 	add(Doubled, n, doubled)
@@ -60,7 +64,7 @@ func (s Schedule) Neighbours() []Schedule {
 	if s.Shows(Attempt) {
 		add(FirstDoubled, n, func(k int) time.Duration { return backoff.Delay(k) * time.Duration(1+1/k) })
 	}
-	if s.Shows(Retry) && s.Shows(DeadLetter) && !s.view.Attempts && s.Quiet > 0 {
+	if s.Shows(Retry) && s.Shows(DeadLetter) && !s.view.Attempts && s.Quiet.Due > 0 {
 		waiting := s.delayed(s.Quiet)
 		waiting.Mistake = OneMoreWait
 		all = append(all, waiting)
@@ -71,4 +75,14 @@ func (s Schedule) Neighbours() []Schedule {
 		add(Doubled, n, doubled)
 	}
 	return all
+}
+
+// Shortest gives the schedule whose evenly spread waits a correct service's are at least as long as.
+// That is the schedule itself, but decorrelated waits need never grow.
+func (s Schedule) Shortest() Schedule {
+	retry := s.operation.Retry
+	if retry.JitterKind != contract.DecorrelatedJitter {
+		return s
+	}
+	return s.with(len(s.Delays), func(k int) time.Duration { return min(retry.Backoff.Delay(k), retry.Backoff.Delay(1)) }).SeenThrough(s.view)[0]
 }

@@ -41,15 +41,26 @@ type Step struct {
 	Sees Sign
 	// At is the address of a record.
 	At string
-	// Due is the sum of the Waits before the step. Attempts of unknown length come on top.
-	Due             time.Duration
+	// Wait is the sum of the Waits before the step. Attempts of unknown length come on top.
+	contract.Wait
 	Waits, Attempts int
+	// Variance is that of the sum, in square seconds, if each wait is spread evenly.
+	Variance float64
 	// After indexes the step that this one is timed from, or is -1 for the probe.
 	After int
 	// Deadline is zero for a step that must keep its time. Otherwise the step may come this long after it is due.
 	Deadline time.Duration
 	// Before, if set, is when the step would be due had it followed retries that cannot be seen.
-	Before time.Duration
+	Before contract.Wait
+}
+
+// Since gives the waits between an earlier step and this one.
+func (s Step) Since(earlier Step) contract.Wait {
+	return contract.Wait{Due: s.Due - earlier.Due, Spread: s.Spread - earlier.Spread}
+}
+
+func (s *Step) wait(w contract.Wait) {
+	s.Wait, s.Waits, s.Variance = s.Plus(w), s.Waits+1, s.Variance+w.Spread.Seconds()*w.Spread.Seconds()/3
 }
 
 // Anchors reports whether later steps may be timed from this one.
@@ -64,18 +75,30 @@ type Schedule struct {
 	// Mistake is empty for a schedule that the contract allows.
 	Mistake Mistake
 	Steps   []Step
-	// Delays are the waits that it goes through, each of which may be off by the share Jitter.
-	Delays []time.Duration
-	Jitter float64
-	// Total is when its outcome is due, and Quiet the delay after which one more retry would follow.
-	Total, Quiet time.Duration
+	// Delays are the waits that it goes through.
+	Delays []contract.Wait
+	// Total is when its outcome is due, and Quiet the wait after which one more retry would follow.
+	Total, Quiet contract.Wait
 
 	operation *contract.Operation
 	sends     []string
 	view      View
 	// mustShow marks a schedule that is no excuse for silence.
 	mustShow bool
+	// guessed marks one whose number of retries nobody stated.
+	guessed bool
 }
+
+// UsesUp reports whether the schedule goes as far into the retry policy as a probe can: to its end, or if it has none, to a recovery.
+func (s Schedule) UsesUp() bool {
+	if s.operation != nil && s.operation.Unlimited() {
+		return s.Outcome == contract.Recovered && (!s.guessed || s.Shows(Retry))
+	}
+	return s.Outcome == contract.Exhausted
+}
+
+// Jittered reports whether any of the waits is drawn at random.
+func (s Schedule) Jittered() bool { return s.Total.Spread > 0 }
 
 // From gives the step that step i is timed from. The probe is the zero Step.
 func (s Schedule) From(i int) Step {
@@ -100,6 +123,7 @@ func Shapes(operation *contract.Operation, retriesShow bool) []contract.Shape {
 
 // For gives every correct way to treat a scenario's probe under a shape, with every step that could ever be seen.
 // Where any number of attempts may fail, it gives two: the number that was seen, and the most.
+// Under unlimited retries, a probe that always fails is exhausted once it has been followed for long enough.
 func For(operation *contract.Operation, scenario *scenarios.Scenario, shape contract.Shape, retriesSeen int) []Schedule {
 	base := Schedule{Shape: shape, operation: operation}
 	for _, match := range scenario.Matches {
@@ -110,7 +134,10 @@ func For(operation *contract.Operation, scenario *scenarios.Scenario, shape cont
 	var backoff contract.Backoff
 	most := 0
 	if retry := operation.Retry; retry != nil {
-		backoff, most, base.Jitter = retry.Backoff, retry.MaxAttempts, retry.Jitter
+		backoff, most = retry.Backoff, retry.MaxAttempts
+	}
+	if operation.Unlimited() {
+		most = max(most, retriesSeen)
 	}
 	var all []Schedule
 	for _, outcome := range outcomes(operation, scenario) {
@@ -125,12 +152,15 @@ func For(operation *contract.Operation, scenario *scenarios.Scenario, shape cont
 		case outcome == contract.Recovered:
 			counts = slices.Compact([]int{min(max(1, retriesSeen), most), most})
 		}
+		if base.guessed = outcome == contract.Recovered && scenario.Failures == 0; scenario.Rejects && most > 0 {
+			base.Quiet = operation.Retry.Wait(backoff.Delay(1))
+		}
 		for _, retries := range counts {
 			base.Outcome, base.mustShow = outcome, scenario.Expect == "" && outcome != contract.Handled && outcome != Ignored
 			all = append(all, base.with(retries, backoff.Delay))
 		}
 	}
-	if scenario.Poison() && operation.Reply != nil && operation.Dependency != nil {
+	if scenario.Poison() && operation.Reply != nil && len(operation.Dependencies) > 0 {
 		// Poison owes no reply once its call shows that it was taken up.
 		base.Outcome, base.mustShow = contract.Handled, true
 		base.Steps = []Step{{Sees: Effect, Attempts: 1, After: -1, Deadline: contract.Longest}}
@@ -162,7 +192,7 @@ func outcomes(operation *contract.Operation, scenario *scenarios.Scenario) []con
 
 // with lays out the steps of so many retries.
 func (s Schedule) with(retries int, delay func(k int) time.Duration) Schedule {
-	s.Steps, s.Delays = make([]Step, 0, 2*retries+3), make([]time.Duration, retries)
+	s.Steps, s.Delays = make([]Step, 0, 2*retries+3), make([]contract.Wait, retries)
 	var now Step
 	see := func(sign Sign, address string, deadline time.Duration) {
 		now.Sees, now.At, now.Deadline = sign, address, deadline
@@ -182,16 +212,19 @@ func (s Schedule) with(retries int, delay func(k int) time.Duration) Schedule {
 	}
 	for k := 1; k <= retries; k++ {
 		publish(k, contract.PublishThenWait, contract.HandOver)
-		s.Delays[k-1] = delay(k)
-		now.Due, now.Waits = min(now.Due+delay(k), contract.Longest), k
+		s.Delays[k-1] = s.operation.Retry.Wait(delay(k))
+		now.wait(s.Delays[k-1])
 		publish(k, contract.WaitThenPublish)
 		attempt()
 	}
-	if s.Total = now.Due; retries > 0 {
-		s.Quiet = delay(retries + 1)
+	if s.Total = now.Wait; retries > 0 {
+		s.Quiet = s.operation.Retry.Wait(delay(retries + 1))
 	}
 	switch route := s.operation.DeadLetter; s.Outcome {
 	case contract.Exhausted:
+		if s.operation.Unlimited() {
+			break
+		}
 		if publish(retries+1, contract.HandOver); route != nil {
 			see(DeadLetter, route.Channel.Address, 0)
 		}
@@ -214,16 +247,17 @@ func (s Schedule) with(retries int, delay func(k int) time.Duration) Schedule {
 	return s
 }
 
-// LongestWait gives when the first of the longest waits begins, and its length.
-func (s Schedule) LongestWait() (begins, length time.Duration) {
-	var sum time.Duration
-	for _, delay := range s.Delays {
-		if delay > length {
-			begins, length = sum, delay
+// LongestWait gives when the first of the longest waits begins, and its index among the Delays, or -1 if there are none.
+func (s Schedule) LongestWait() (begins time.Duration, index int) {
+	var sum contract.Wait
+	index = -1
+	for i, delay := range s.Delays {
+		if index < 0 || delay.Due > s.Delays[index].Due {
+			begins, index = sum.Due, i
 		}
-		sum = min(sum+delay, contract.Longest)
+		sum = sum.Plus(delay)
 	}
-	return begins, length
+	return begins, index
 }
 
 // UsingUp gives the schedule of a probe that always fails, as a broker shows it.
@@ -233,9 +267,12 @@ func UsingUp(operation *contract.Operation, shape contract.Shape) Schedule {
 
 // AfterCrash gives all that is asked of a probe whose service was killed in mid-retry: an outcome, at any time.
 func AfterCrash(operation *contract.Operation, replied bool) Schedule {
-	step := Step{Sees: DeadLetter, At: operation.DeadLetter.Channel.Address, After: -1, Deadline: contract.Longest}
-	if replied {
+	step := Step{Sees: Effect, After: -1, Deadline: contract.Longest}
+	switch {
+	case replied, operation.Unlimited() && operation.Reply != nil:
 		step.Sees, step.At = Reply, operation.Reply.Channel.Address
+	case !operation.Unlimited():
+		step.Sees, step.At = DeadLetter, operation.DeadLetter.Channel.Address
 	}
-	return Schedule{Outcome: Survived, Steps: []Step{step}, Total: operation.Retry.Backoff.Total(operation.Retry.MaxAttempts)}
+	return Schedule{Outcome: Survived, Steps: []Step{step}, Total: UsingUp(operation, contract.InProcess).Total}
 }

@@ -64,7 +64,7 @@ var _ = DescribeTable("poison may vanish only if it is a tombstone", func(kind s
 var _ = It("gives the usual mistakes", func() {
 	totals := map[schedule.Mistake]float64{}
 	for _, s := range schedule.UsingUp(operation(), contract.InProcess).Neighbours() {
-		totals[s.Mistake] = s.Total.Seconds()
+		totals[s.Mistake] = s.Total.Due.Seconds()
 	}
 	Expect(totals).To(Equal(map[schedule.Mistake]float64{
 		schedule.OneMore: 9, schedule.OneFewer: 3, schedule.NoBackoff: 0, schedule.NoCap: 7, schedule.Doubled: 12, schedule.Halved: 3, schedule.NextStep: 8, schedule.LastDoubled: 9,

@@ -28,9 +28,12 @@ func (s Schedule) SeenThrough(view View) []Schedule {
 		switch step.After = anchor; {
 		case step.Sees == DeadLetter && view.Attempts:
 			step.Deadline = s.operation.DeadLetter.Wait
-		case step.Sees == DeadLetter && s.Outcome == contract.Rejected && s.Shape == contract.InProcess && s.operation.Retry != nil:
+		case step.Sees == DeadLetter && s.Outcome == contract.Rejected && s.Shape == contract.InProcess && s.operation.Retry != nil && !s.operation.Unlimited():
 			// Only its time tells it from the end of the retries.
-			step.Deadline, step.Before = 0, s.operation.Retry.Backoff.Total(s.operation.Retry.MaxAttempts)
+			step.Deadline, step.Before = 0, UsingUp(s.operation, s.Shape).Total
+		case step.Sees == Reply && s.UsesUp() && !view.Attempts:
+			// With no dead letter to come, only this can end the last wait.
+			step.Deadline = 0
 		case step.Sees == Retry && view.Attempts:
 			step.Deadline = contract.Longest
 		case anchor < 0 && step.Waits == 0 && step.Sees != DeadLetter:
@@ -48,22 +51,23 @@ func (s Schedule) SeenThrough(view View) []Schedule {
 	if s.Steps = steps; view.Move == 0 || !s.Shows(DeadLetter) {
 		return []Schedule{s}
 	}
-	if view.Attempts || s.Quiet == 0 || s.Quiet == view.Move {
-		return []Schedule{s.delayed(max(view.Move, s.Quiet))}
+	move := contract.Wait{Due: view.Move}
+	if view.Attempts || s.Quiet.Due == 0 || s.Quiet == move {
+		return []Schedule{s.delayed(contract.Wait{Due: max(view.Move, s.Quiet.Most())})}
 	}
-	return []Schedule{s.delayed(view.Move), s.delayed(s.Quiet)}
+	return []Schedule{s.delayed(move), s.delayed(s.Quiet)}
 }
 
 // delayed puts one more wait before the dead letter.
-func (s Schedule) delayed(wait time.Duration) Schedule {
+func (s Schedule) delayed(wait contract.Wait) Schedule {
 	s.Steps = slices.Clone(s.Steps)
 	for i := range s.Steps {
 		switch step := &s.Steps[i]; {
 		case step.Sees != DeadLetter:
 		case step.Deadline > 0:
-			step.Deadline += wait
+			step.Deadline += wait.Most()
 		default:
-			step.Due, step.Waits = step.Due+wait, step.Waits+1
+			step.wait(wait)
 		}
 	}
 	return s

@@ -109,14 +109,17 @@ func (x *Index[T]) Retire(token string) {
 	}
 }
 
-// Holder gives the owner of the first token in data.
-func (x *Index[T]) Holder(data []byte) (owner T, found bool) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	if holder := x.byToken[x.Tokens.Find(data)]; holder != nil {
-		return holder.owner, true
+// Holders gives the owner of each token, in any form, that ends after the first old bytes of data.
+func (x *Index[T]) Holders(data []byte, old int) (owners []T) {
+	seen := map[string]bool{}
+	for token := range x.Tokens.all(x.Tokens.forms, data, old) {
+		x.mutex.Lock()
+		if holder := x.byToken[token]; holder != nil && !seen[token] {
+			owners, seen[token] = append(owners, holder.owner), true
+		}
+		x.mutex.Unlock()
 	}
-	return owner, false
+	return owners
 }
 
 // Owner gives the owner of a record and how it was recognised, or "" for a foreign record.

@@ -3,6 +3,7 @@ package attribution_test
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -179,10 +180,28 @@ var _ = Describe("an index", func() {
 	})
 
 	It("finds whose call a request is", func() {
-		owner, found := index.Holder([]byte("GET /orders/" + token))
-		Expect([]any{owner, found}).To(HaveExactElements("ours", true))
-		_, found = index.Holder([]byte("GET /orders/" + index.Tokens.Next()))
-		Expect(found).To(BeFalse())
+		Expect(index.Holders([]byte("GET /orders/"+token), 0)).To(HaveExactElements("ours"))
+		Expect(index.Holders([]byte("GET /orders/"+index.Tokens.Next()), 0)).To(BeEmpty())
+	})
+
+	It("gives a call to each probe whose token it holds, once", func() {
+		other := index.Tokens.Next()
+		index.Add(probe(other, order), "other")
+		Expect(index.Holders([]byte(token+other+encoded(token)), 0)).To(ConsistOf("ours", "other"))
+	})
+
+	It("finds a token in every form that drivers send, in the read in which it ends", func() {
+		bare := strings.ReplaceAll(token, "-", "")
+		id := must(hex.DecodeString(bare))
+		guid := append([]byte{id[3], id[2], id[1], id[0], id[5], id[4], id[7], id[6]}, id[8:]...)
+		wide := strings.Join(strings.Split(token, ""), "\x00")
+		for _, written := range []string{token, strings.ToUpper(token), bare, strings.ToUpper(bare), string(id), string(guid), wide} {
+			data := []byte("insert " + written + " into")
+			Expect(len(written)).To(BeNumerically("<=", attribution.LongestToken))
+			Expect(index.Holders(data, len(data)-6)).To(HaveExactElements("ours"), "%q", written)
+			Expect(index.Holders(data, len(data)-5)).To(BeEmpty())
+			Expect(index.Holders(data[:len(data)-6], 0)).To(BeEmpty())
+		}
 	})
 })
 

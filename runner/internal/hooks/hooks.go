@@ -1,8 +1,7 @@
-// Package hooks runs the commands and HTTP calls that stand before and after a probe.
+// Package hooks runs the commands and HTTP calls that stand before and after a probe, and that check its effect.
 package hooks
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,24 +25,60 @@ import (
 
 const (
 	defaultTimeout = time.Minute
-	pollInterval   = 250 * time.Millisecond
-	largestAnswer  = 8 << 20
+	// checkPatience is for how long a check is repeated, since the effect may follow the last thing that we see.
+	checkPatience = 10 * time.Second
+	pollInterval  = 250 * time.Millisecond
+	largestAnswer = 8 << 20
 )
 
-// Run runs a scenario's hooks before it, or those after it.
-func Run(ctx context.Context, scenario *scenarios.Scenario, after bool, redact func(string) string) []history.HookFailure {
-	if after {
-		return After(ctx, scenario.After, redact)
+// Moment is when hooks run.
+type Moment int
+
+// The moments.
+const (
+	BeforeProbe Moment = iota
+	AtOutcome
+	AfterProbe
+)
+
+// Call asks for the hooks of one trial at one moment.
+type Call struct {
+	Operation, Scenario, Token string
+	Moment                     Moment
+}
+
+// Run runs the hooks that a call asks for.
+func Run(ctx context.Context, plan *scenarios.Plan, call Call, redact func(string) string) []history.HookFailure {
+	operation := plan.Operations[slices.IndexFunc(plan.Operations, func(o *scenarios.Operation) bool { return o.Name == call.Operation })]
+	scenario, trial := operation.Scenario(call.Scenario), Trial{call.Token, redact}
+	switch call.Moment {
+	case BeforeProbe:
+		return trial.Before(ctx, scenario.Before)
+	case AtOutcome:
+		return trial.Check(ctx, scenario.Check)
 	}
-	return Before(ctx, scenario.Before, redact)
+	return trial.After(ctx, scenario.After)
+}
+
+// Trial is what hooks are run for.
+type Trial struct {
+	Token string
+	// Redact takes secrets out of what they print.
+	Redact func(string) string
+}
+
+// filled leaves a shell's own ${token} alone.
+func (t Trial) filled(text string) string {
+	const variable = "$" + scenarios.TokenName
+	return strings.NewReplacer(variable, variable, scenarios.TokenName, t.Token).Replace(text)
 }
 
 // Before runs hooks until one fails.
-func Before(ctx context.Context, hooks []contract.Hook, redact func(string) string) []history.HookFailure {
+func (t Trial) Before(ctx context.Context, hooks []contract.Hook) []history.HookFailure {
 	var failures []history.HookFailure
 	for index, hook := range hooks {
-		if failure := run(ctx, ctx, hook, redact); failure != nil {
-			failure.Index = index
+		if failure := t.run(ctx, ctx, hook, repeatsFor(hook)); failure != nil {
+			failure.Index, failure.Mismatch = index, failure.Mismatch && hook.HTTP != nil
 			if failures = append(failures, *failure); !failure.Advisory {
 				break
 			}
@@ -52,38 +88,56 @@ func Before(ctx context.Context, hooks []contract.Hook, redact func(string) stri
 }
 
 // After runs every hook, even once ctx has ended, since they put back what the others broke.
-func After(ctx context.Context, hooks []contract.Hook, redact func(string) string) []history.HookFailure {
+func (t Trial) After(ctx context.Context, hooks []contract.Hook) []history.HookFailure {
 	var failures []history.HookFailure
 	for index, hook := range hooks {
-		if failure := run(context.WithoutCancel(ctx), ctx, hook, redact); failure != nil {
-			failure.Index, failure.After = index, true
+		if failure := t.run(context.WithoutCancel(ctx), ctx, hook, repeatsFor(hook)); failure != nil {
+			failure.Index, failure.After, failure.Mismatch = index, true, failure.Mismatch && hook.HTTP != nil
 			failures = append(failures, *failure)
 		}
 	}
 	return failures
 }
 
-// run carries out a hook under ctx. Pauses also end with patience.
-func run(ctx, patience context.Context, hook contract.Hook, redact func(string) string) *history.HookFailure {
+// Check runs checks until one fails.
+func (t Trial) Check(ctx context.Context, checks []contract.Hook) []history.HookFailure {
+	for index, check := range checks {
+		if failure := t.run(ctx, ctx, check, cmp.Or(check.Timeout, checkPatience)); failure != nil {
+			failure.Index, failure.Check, failure.Mismatch = index, true, failure.Mismatch && ctx.Err() == nil
+			return []history.HookFailure{*failure}
+		}
+	}
+	return nil
+}
+
+// repeatsFor is zero unless a hook only reads, since anything else may not be safe to do twice.
+func repeatsFor(hook contract.Hook) time.Duration {
+	if hook.HTTP == nil || hook.HTTP.Method != http.MethodGet {
+		return 0
+	}
+	return hook.Timeout
+}
+
+// run carries out a hook under ctx, and again for so long while it fails. Pauses also end with patience.
+func (t Trial) run(ctx, patience context.Context, hook contract.Hook, repeatsFor time.Duration) *history.HookFailure {
 	pause(patience, hook.Wait)
-	timeout := cmp.Or(hook.Timeout, defaultTimeout)
+	timeout, began := cmp.Or(hook.Timeout, defaultTimeout), time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end within %s", timeout))
 	defer cancel()
-	if hook.HTTP == nil {
-		return command(ctx, hook, redact)
+	once := t.command
+	if hook.HTTP != nil {
+		once = t.call
 	}
-	failure := call(ctx, hook.HTTP)
-	// Only a read is repeated while the effect of the probe may still be on its way.
-	polls := hook.Timeout > 0 && hook.HTTP.Method == http.MethodGet
-	for failure != nil && !failure.Advisory && polls && pause(patience, pollInterval) {
-		again := call(ctx, hook.HTTP)
+	failure := once(ctx, hook)
+	for failure != nil && !failure.Advisory && time.Since(began) < repeatsFor && pause(patience, pollInterval) {
+		again := once(ctx, hook)
 		if ctx.Err() != nil {
 			break
 		}
 		failure = again
 	}
 	if failure != nil {
-		failure.Detail = redact(failure.Detail)
+		failure.Detail = t.Redact(failure.Detail)
 	}
 	return failure
 }
@@ -96,12 +150,13 @@ func pause(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func command(ctx context.Context, hook contract.Hook, redact func(string) string) *history.HookFailure {
+func (t Trial) command(ctx context.Context, hook contract.Hook) *history.HookFailure {
 	const shownLines = 3
-	args := service.Shell(hook.Command)
+	args := service.Shell(t.filled(hook.Command))
 	shell := exec.CommandContext(ctx, args[0], args[1:]...)
 	var output service.Log
 	shell.Dir, shell.Stdout, shell.Stderr, shell.WaitDelay = filepath.Dir(hook.Position.File), &output, &output, time.Second
+	shell.Env = append(shell.Environ(), scenarios.TokenVariable+"="+t.Token)
 	group := &service.Group{Command: shell}
 	shell.Cancel = group.Kill
 	err := group.Start()
@@ -113,12 +168,18 @@ func command(ctx context.Context, hook contract.Hook, redact func(string) string
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
-	lines := output.Lines(redact)
-	return &history.HookFailure{Detail: strings.Join(append([]string{cmp.Or(context.Cause(ctx), err).Error()}, lines[max(0, len(lines)-shownLines):]...), "; ")}
+	// From 126 up, the shell could not run the command, or a signal ended it.
+	const notItsAnswer = 126
+	lines, status := output.Lines(t.Redact), shell.ProcessState.ExitCode()
+	return &history.HookFailure{
+		Mismatch: status > 0 && status < notItsAnswer && ctx.Err() == nil,
+		Detail:   strings.Join(append([]string{cmp.Or(context.Cause(ctx), err).Error()}, lines[max(0, len(lines)-shownLines):]...), "; "),
+	}
 }
 
-func call(ctx context.Context, want *contract.HTTPCall) *history.HookFailure {
-	status, body, err := exchange(ctx, want)
+func (t Trial) call(ctx context.Context, hook contract.Hook) *history.HookFailure {
+	want := hook.HTTP
+	status, body, err := t.exchange(ctx, want)
 	if err != nil {
 		// The URL may hold credentials.
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
@@ -147,8 +208,8 @@ func call(ctx context.Context, want *contract.HTTPCall) *history.HookFailure {
 	return advisory
 }
 
-func exchange(ctx context.Context, want *contract.HTTPCall) (status int, body []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, want.Method, want.URL, bytes.NewReader(want.Body))
+func (t Trial) exchange(ctx context.Context, want *contract.HTTPCall) (status int, body []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, want.Method, t.filled(want.URL), strings.NewReader(t.filled(string(want.Body))))
 	if err != nil {
 		return 0, nil, err
 	}
@@ -156,7 +217,7 @@ func exchange(ctx context.Context, want *contract.HTTPCall) (status int, body []
 		request.Header.Set("Content-Type", "application/json")
 	}
 	for name, value := range want.Headers {
-		request.Header.Set(name, value)
+		request.Header.Set(name, t.filled(value))
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

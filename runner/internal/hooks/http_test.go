@@ -17,7 +17,7 @@ import (
 	"example.com/contract-test/scenarios/contract"
 )
 
-var redact = strings.NewReplacer("hunter2", "****").Replace
+var trial = hooks.Trial{Token: "t-1", Redact: strings.NewReplacer("hunter2", "****").Replace}
 
 func equals(field, value string, advisory bool) contract.Match {
 	return contract.Match{Location: contract.Location{Part: contract.InPayload, Path: []string{field}}, Equals: []byte(value), Advisory: advisory}
@@ -48,11 +48,15 @@ var _ = Describe("HTTP calls", func() {
 	})
 
 	DescribeTable("are held to their status and matches", func(ctx SpecContext, call contract.HTTPCall, want ...history.HookFailure) {
-		Expect(hooks.Before(ctx, hook(call, 0), redact)).To(HaveExactElements(want))
+		Expect(trial.Before(ctx, hook(call, 0))).To(HaveExactElements(want))
 	},
 		Entry("all that is stated is sent", contract.HTTPCall{
 			Method: "PUT", Body: []byte("7"), Headers: map[string]string{"Tenant": "a"},
 			Matches: []contract.Match{equals("request", `"PUT application/json a 7"`, false)},
+		}),
+		Entry("the token is filled in", contract.HTTPCall{
+			Method: "PUT", Body: []byte("{token}"), Headers: map[string]string{"Tenant": "{token}"},
+			Matches: []contract.Match{equals("request", `"PUT application/json t-1 t-1"`, false)},
 		}),
 		Entry("a stated status", contract.HTTPCall{Method: "GET", URL: "/missing", Status: 404}),
 		Entry("not 2xx", contract.HTTPCall{Method: "GET", URL: "/missing"}, history.HookFailure{Mismatch: true, Detail: "status 404"}),
@@ -65,14 +69,14 @@ var _ = Describe("HTTP calls", func() {
 
 	It("repeat a read until the effect shows, and never a write", func(ctx SpecContext) {
 		second := []contract.Match{equals("call", "2", false)}
-		Expect(hooks.After(ctx, hook(contract.HTTPCall{Method: "GET", Matches: second}, time.Minute), redact)).To(BeEmpty())
-		Expect(hooks.After(ctx, hook(contract.HTTPCall{Method: "POST", Matches: second}, time.Minute), redact)).To(HaveExactElements(HaveField("Mismatch", true)))
+		Expect(trial.After(ctx, hook(contract.HTTPCall{Method: "GET", Matches: second}, time.Minute))).To(BeEmpty())
+		Expect(trial.After(ctx, hook(contract.HTTPCall{Method: "POST", Matches: second}, time.Minute))).To(HaveExactElements(HaveField("Mismatch", true)))
 		Expect(served.Load()).To(BeEquivalentTo(3))
 	})
 
 	It("end at their timeout, which is no mismatch and shows no URL", func(ctx SpecContext) {
 		serve(func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
-		failures := hooks.After(ctx, hook(contract.HTTPCall{Method: "GET", URL: "/?key=private"}, 50*time.Millisecond), redact)
+		failures := trial.After(ctx, hook(contract.HTTPCall{Method: "GET", URL: "/?key=private"}, 50*time.Millisecond))
 		Expect(failures).To(HaveExactElements(history.HookFailure{After: true, Detail: "it did not end within 50ms"}))
 	})
 })

@@ -1,114 +1,95 @@
-// Package standin is an HTTP listener that takes the place of something the service calls, and
+// Package standin takes the place of a server that the service calls, or stands in front of it, and
 // fails the calls that it is told to.
 package standin
 
 import (
-	"bytes"
+	"cmp"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
+	"strings"
 	"time"
 
 	"example.com/contract-test/scenarios/contract"
 )
 
-const (
-	// searchedBody is how much of a request's body is searched for a token.
-	searchedBody = 1 << 20
-	// longestHang ends a hang for a client that has no timeout.
-	longestHang = time.Minute
-)
-
-// Call is a request as it arrived.
+// Call is a request as it arrived, or for a relay the bytes of one read.
 type Call struct {
-	Began time.Time
-	// Request is the method and path. Text is all that may hold a token.
+	Began   time.Time
 	Request string
-	Text    []byte
+	// Text is all that may hold a token, and is only lent. Its first Old bytes were shown before.
+	Text []byte
+	Old  int
+	// Doomed is true for bytes on a connection that was cut, which fail whatever the ruling.
+	Doomed bool
 }
 
 // Ruling is what to do with a call.
 type Ruling struct {
+	// Dependency says how to answer or fail it, if not as the stand-in's own.
 	Dependency *contract.Dependency
-	Fail       bool
+	// Reject picks the status that must not be retried, for a call that is to Fail.
+	Fail, Reject bool
 	// Done, if set, is called when the service has its answer or has given up.
 	Done func()
 }
 
-// Server is a running stand-in.
-type Server struct {
-	URL    string
-	server *http.Server
+func (r Ruling) done() {
+	if r.Done != nil {
+		r.Done()
+	}
 }
 
-// Start listens on a loopback port, or on any free one for zero. Rule is asked about each call.
-func Start(port int, rule func(Call) Ruling) (*Server, error) {
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+// Server is a running stand-in. Closing it drops every connection.
+type Server struct {
+	io.Closer
+	Address string
+}
+
+var silent = log.New(io.Discard, "", 0)
+
+// Start listens on the dependency's loopback port, or on any free one. Rule is asked about each call.
+// Only a dependency with TLS needs an authority.
+func Start(dependency contract.Dependency, authority *Authority, rule func(Call) Ruling) (*Server, error) {
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", dependency.Port))
 	if err != nil {
 		return nil, fmt.Errorf("the dependency's stand-in cannot listen: %w", err)
 	}
-	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: longestHang, Handler: handler(rule)}
-	// Clients silently repeat a call that fails on a connection used before, which would read as a retry.
-	server.SetKeepAlivesEnabled(false)
-	go func() { _ = server.Serve(listener) }()
-	return &Server{URL: "http://" + listener.Addr().String(), server: server}, nil
+	address := listener.Addr().String()
+	if dependency.Type == contract.TCP {
+		return &Server{startRelay(listener, dependency.Upstream, rule), address}, nil
+	}
+	server := &http.Server{ErrorLog: silent, Protocols: new(http.Protocols)}
+	if dependency.Type == contract.GRPC {
+		server.Protocols.SetHTTP2(true)
+		server.Protocols.SetUnencryptedHTTP2(true)
+		server.Handler = newGRPC(dependency, rule)
+	} else {
+		server.Protocols.SetHTTP1(true)
+		server.Handler, server.ReadHeaderTimeout = httpHandler{dependency, rule}, longestHang
+		// Clients silently repeat a call that fails on a connection used before, which would read as a retry.
+		server.SetKeepAlivesEnabled(false)
+	}
+	if dependency.TLS {
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{authority.server}}
+		go func() { _ = server.ServeTLS(listener, "", "") }()
+	} else {
+		go func() { _ = server.Serve(listener) }()
+	}
+	return &Server{server, address}, nil
 }
 
-// Close drops every connection.
-func (s *Server) Close() error { return s.server.Close() }
-
-type handler func(Call) Ruling
-
-func (rule handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	call := Call{Began: time.Now(), Request: request.Method + " " + request.URL.Path}
-	body, _ := io.ReadAll(io.LimitReader(request.Body, searchedBody))
-	request.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), request.Body))
-	call.Text = fmt.Appendf(body[:len(body):len(body)], "\n%s\n%v", request.RequestURI, request.Header)
-	ruling := rule(call)
-	if ruling.Done != nil {
-		defer ruling.Done()
-	}
-	switch dependency := ruling.Dependency; {
-	case ruling.Fail:
-		fail(w, request, dependency)
-	case dependency.Upstream != "":
-		pass(w, request, dependency.Upstream)
-	default:
-		for name, value := range dependency.Answer.Headers {
-			w.Header().Set(name, value)
-		}
-		w.WriteHeader(dependency.Answer.Status)
-		_, _ = w.Write(dependency.Answer.Body)
-	}
-}
-
-func fail(w http.ResponseWriter, request *http.Request, dependency *contract.Dependency) {
-	if dependency.Fail == contract.FailWithStatus {
-		http.Error(w, "failed on purpose by contract-test", dependency.FailStatus)
-		return
-	}
-	if dependency.Fail == contract.FailWithHang {
-		select {
-		case <-request.Context().Done():
-		case <-time.After(longestHang):
+// Value is the text of the variable that leads a service to the stand-in.
+func (s *Server) Value(dependency contract.Dependency) string {
+	usual := "{address}"
+	if dependency.Type == contract.HTTP {
+		if usual = "http://{address}"; dependency.TLS {
+			usual = "https://{address}"
 		}
 	}
-	if connection, _, err := http.NewResponseController(w).Hijack(); err == nil {
-		_ = connection.(*net.TCPConn).SetLinger(0)
-		_ = connection.Close()
-	}
-}
-
-func pass(w http.ResponseWriter, request *http.Request, upstream string) {
-	target, err := url.Parse(upstream)
-	if err != nil {
-		http.Error(w, "the upstream is not a URL", http.StatusBadGateway)
-		return
-	}
-	proxy := httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, ErrorLog: log.New(io.Discard, "", 0)}
-	proxy.ServeHTTP(w, request)
+	host, port, _ := net.SplitHostPort(s.Address)
+	return strings.NewReplacer("{address}", s.Address, "{host}", host, "{port}", port).Replace(cmp.Or(dependency.Value, usual))
 }

@@ -25,15 +25,15 @@ var _ = Describe("a stand-in", func() {
 	start := func(dependency contract.Dependency, fail bool) *standin.Server {
 		seen, ended := make(chan standin.Call, 10), make(chan struct{}, 10)
 		calls, done = seen, ended
-		server := must(standin.Start(0, func(call standin.Call) standin.Ruling {
+		server := must(standin.Start(dependency, nil, func(call standin.Call) standin.Ruling {
 			seen <- call
-			return standin.Ruling{Dependency: &dependency, Fail: fail, Done: func() { ended <- struct{}{} }}
+			return standin.Ruling{Fail: fail, Done: func() { ended <- struct{}{} }}
 		}))
 		DeferCleanup(server.Close)
 		return server
 	}
 	post := func(ctx context.Context, server *standin.Server, body string) (string, error) {
-		request := must(http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/pay?ref=in-query", strings.NewReader(body)))
+		request := must(http.NewRequestWithContext(ctx, http.MethodPost, server.Value(contract.Dependency{})+"/pay?ref=in-query", strings.NewReader(body)))
 		request.Header.Set("Trace", "in-header")
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
@@ -46,7 +46,7 @@ var _ = Describe("a stand-in", func() {
 
 	It("listens on loopback, gives the canned answer, and shows all that may hold a token", func(ctx SpecContext) {
 		server := start(contract.Dependency{Answer: contract.Answer{Status: 201, Headers: map[string]string{"Kind": "canned"}, Body: []byte("paid")}}, false)
-		Expect(server.URL).To(HavePrefix("http://127.0.0.1:"))
+		Expect(server.Value(contract.Dependency{})).To(HavePrefix("http://127.0.0.1:"))
 		Expect(post(ctx, server, "in-body")).To(Equal("201 canned paid"))
 		call := <-calls
 		Expect(call.Request).To(Equal("POST /pay"))
@@ -99,6 +99,6 @@ var _ = Describe("a stand-in", func() {
 	It("says so when its port is taken", func() {
 		taken := must(net.Listen("tcp", "127.0.0.1:0"))
 		defer taken.Close()
-		Expect(standin.Start(taken.Addr().(*net.TCPAddr).Port, nil)).Error().To(MatchError(ContainSubstring("cannot listen")))
+		Expect(standin.Start(contract.Dependency{Port: taken.Addr().(*net.TCPAddr).Port}, nil, nil)).Error().To(MatchError(ContainSubstring("cannot listen")))
 	})
 })

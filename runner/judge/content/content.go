@@ -147,18 +147,26 @@ func orPosition(position, fallback contract.Position) contract.Position {
 func hookFindings(trial *history.Trial, source *scenarios.Scenario) []verdict.Finding {
 	var findings []verdict.Finding
 	for _, failure := range trial.Hooks {
-		when, hooks := "before", source.Before
+		when, hooks := "the before hook", source.Before
 		if failure.After {
-			when, hooks = "after", source.After
+			when, hooks = "the after hook", source.After
+		} else if failure.Check {
+			when, hooks = "the check", source.Check
 		}
 		finding := verdict.Finding{
-			ID: verdict.HookFailed, Severity: verdict.Doubt, Summary: fmt.Sprintf("the %s hook failed", when), Observed: failure.Detail,
+			ID: verdict.HookFailed, Severity: verdict.Doubt, Summary: when + " failed", Observed: failure.Detail,
 			Cause: "run it by hand, and check that what it touches is in its usual state", Position: source.Position,
 		}
 		if failure.Index >= 0 && failure.Index < len(hooks) {
 			finding.Position = hooks[failure.Index].Position
 		}
-		if failure.After && failure.Mismatch {
+		switch {
+		case failure.Check && failure.Mismatch:
+			finding.ID, finding.Severity, finding.Summary = verdict.CheckFailed, verdict.Violation, "the probe did not have the effect that its check asks for"
+			finding.Cause = "the service did not store what it took, or stored something else; the probe's token was " + trial.Token
+		case failure.Check:
+			finding.Summary = "the check could not be carried out"
+		case failure.After && failure.Mismatch:
 			finding.ID, finding.Severity, finding.Summary = verdict.ValueMismatch, verdict.Violation, "the call after the probe got another answer than expected"
 			finding.Cause = "handling the probe did not have the effect that the example describes"
 		}

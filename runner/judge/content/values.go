@@ -57,6 +57,7 @@ func (in inspector) mismatches(seen inspection, counted bool) []verdict.Finding 
 			continue
 		}
 		got, found := seen.contents.at(match.Location)
+		match.Equals = bytes.ReplaceAll(match.Equals, []byte(scenarios.Placeholder), []byte(in.trial.Token))
 		expected, holds := Holds(match, got, found)
 		if holds {
 			continue

@@ -17,8 +17,8 @@ import (
 
 // claimOf gives the claim that a finding speaks against, where that is not verdict.Accounted.
 var claimOf = map[verdict.ID]verdict.ClaimName{
-	verdict.NothingHandled: verdict.Works, verdict.ConsumerStuck: verdict.Works, verdict.LivenessUnknown: verdict.Works,
-	verdict.PolicyNotExercised: verdict.PolicyHolds, verdict.DependencyNotCalled: verdict.PolicyHolds,
+	verdict.NothingHandled: verdict.Works, verdict.CheckFailed: verdict.Works, verdict.ConsumerStuck: verdict.Works, verdict.LivenessUnknown: verdict.Works,
+	verdict.PolicyNotExercised: verdict.PolicyHolds, verdict.DependencyNotCalled: verdict.PolicyHolds, verdict.AttemptsNotSeen: verdict.PolicyHolds,
 	verdict.RetryEarly: verdict.WaitsRight, verdict.RetryLate: verdict.WaitsRight, verdict.WindowsTooWide: verdict.WaitsRight,
 	verdict.HeadOfLineBlocking: verdict.WaitsRight, verdict.TooNoisy: verdict.WaitsRight, verdict.Flaky: verdict.WaitsRight,
 	verdict.CheckNotRun: verdict.AllRan, verdict.HookFailed: verdict.AllRan, verdict.NothingRun: verdict.AllRan,
@@ -84,6 +84,9 @@ func (o operation) works() string {
 	} else if len(last.Calls) > 0 {
 		how = "handled with a call that succeeded"
 	}
+	if slices.ContainsFunc(handled, (*judge.Trial).PassedCheck) {
+		how = "handled with the effect that its check asks for"
+	}
 	if sent, after := o.afterPoison(); sent && after {
 		how += ", also after poison"
 	}
@@ -125,7 +128,7 @@ func (o operation) spread() (partitions, together int) {
 		}
 		inFlight := 0
 		for _, other := range o.Proof.Used {
-			if other == t || other.Sent.At <= t.Sent.At && t.Sent.At < max(other.Last(), other.Sent.At+other.Total) {
+			if other == t || other.Sent.At <= t.Sent.At && t.Sent.At < max(other.Last(), other.Sent.At+other.Total.Due) {
 				inFlight++
 			}
 		}
@@ -141,13 +144,16 @@ func (o operation) holds() string {
 	}
 	tried := 0
 	for _, t := range o.Trials {
-		if t.Judged() && t.Outcome == o.Proof.Used[0].Outcome {
+		if t.Judged() && !t.Apart && t.Outcome == o.Proof.Used[0].Outcome {
 			tried++
 		}
 	}
 	text := fmt.Sprintf("the policy was used up %d of %d times", used, tried)
 	if o.Plan.Retry == nil {
 		text = fmt.Sprintf("%d of %d failing messages were dead-lettered", used, tried)
+	}
+	if o.Plan.Unlimited() {
+		text = fmt.Sprintf("%d of %d failing messages recovered, after up to %s", used, tried, o.followed())
 	}
 	partitions, together := o.spread()
 	if all := o.History.Partitions; all > 1 {
@@ -156,10 +162,16 @@ func (o operation) holds() string {
 	if together > 1 {
 		text += fmt.Sprintf(", %d at once", together)
 	}
-	if outcome := o.crashOutcome(); outcome != nil && o.History.Killed > 0 && outcome.At > o.History.Killed {
+	if o.History.Killed > 0 && o.crashOutcome() > o.History.Killed {
 		text += ", and a message outlived a crash"
 	}
 	return text
+}
+
+// followed says how far unlimited retries were seen to go on.
+func (o operation) followed() string {
+	furthest := slices.MaxFunc(o.Proof.Used, func(a, b *judge.Trial) int { return len(a.Delays) - len(b.Delays) })
+	return verdict.Retries(len(furthest.Delays)) + " in " + verdict.Stated((furthest.Last() - furthest.Sent.At).Round(time.Second))
 }
 
 func (o operation) waitsRight() string {
@@ -210,11 +222,12 @@ func (o operation) unproved() (notes []string) {
 		return notes
 	}
 	used, retry := o.Proof.Used[0], o.Plan.Retry
-	note(together < judge.Together && used.Total > 0, "that the policy holds for %d messages in flight together", judge.Together)
+	note(together < judge.Together && used.Total.Due > 0, "that the policy holds for %d messages in flight together", judge.Together)
 	if !slices.ContainsFunc(o.Proof.Used, func(t *judge.Trial) bool { return t.Shows(schedule.Attempt) }) {
 		dead := used.First(schedule.DeadLetter)
-		note(onlyTotal(used) && dead.Deliveries > 0, "only the broker's count and the total of the waits were observed, not each wait; a dependency would show them")
-		note(onlyTotal(used) && dead.Deliveries == 0, "only the total of the waits was observed, not the attempts or each wait; a dependency would show them")
+		counted := dead != nil && dead.Deliveries > 0
+		note(onlyTotal(used) && counted, "only the broker's count and the total of the waits were observed, not each wait; a dependency would show them")
+		note(onlyTotal(used) && !counted, "only the total of the waits was observed, not the attempts or each wait; a dependency would show them")
 		note(len(waitsOf(used)) < len(used.Delays) && !onlyTotal(used), "the last wait was not observed, since nothing is published after it")
 	}
 	hidden := o.History.Sight.HiddenRetries(o.Plan.Operation)
@@ -223,11 +236,17 @@ func (o operation) unproved() (notes []string) {
 	for _, t := range o.Proof.Used {
 		watched = max(watched, t.Closed-t.Last())
 	}
-	note(watched < max(used.Quiet, watch.After(schedule.Schedule{}, false)), "that nothing follows later than %s after the outcome, when the watch ended", verdict.Stated(watched.Round(time.Second)))
+	note(watched < max(used.Quiet.Most(), watch.After(schedule.Schedule{}, false)), "that nothing follows later than %s after the outcome, when the watch ended", verdict.Stated(watched.Round(time.Second)))
 	note(retry.NonBlocking != nil && !slices.ContainsFunc(o.Cases, func(c *judge.Case) bool { return c.Scenario.Kind == scenarios.Burst }),
 		"that no message is held up when more than %d wait at once; --burst tries that", together)
-	backoff := retry.Backoff
-	note(backoff.Cap > 0 && backoff.Strategy != contract.Fixed && backoff.Uncapped(retry.MaxAttempts) <= backoff.Cap+judge.Inexact(backoff.Cap),
-		"the cap of %s, which %s do not exceed", verdict.Stated(backoff.Cap), verdict.Retries(retry.MaxAttempts))
+	if retry.Unlimited {
+		note(true, "that the retries go on after %s, which is how far they were followed", o.followed())
+	}
+	backoff, retries := retry.Backoff, 0
+	for _, t := range o.Proof.Used {
+		retries = max(retries, len(t.Delays))
+	}
+	note(backoff.Cap > 0 && backoff.Strategy != contract.Fixed && backoff.Uncapped(retries) <= backoff.Cap+judge.Inexact(backoff.Cap),
+		"the cap of %s, which %s do not exceed", verdict.Stated(backoff.Cap), verdict.Retries(retries))
 	return notes
 }

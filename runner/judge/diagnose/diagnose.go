@@ -148,6 +148,8 @@ func (o operation) trial(t *judge.Trial) verdict.Trial {
 	switch {
 	case t.Standing == judge.Duplicate:
 		v.Disturbance = "the service takes a copy for a duplicate"
+	case t.Apart && t.Standing != judge.Broken:
+		v.Disturbance = string(history.SharedCall)
 	case t.Standing == judge.Cleared && t.Held:
 		v.Disturbance = "it queued behind other messages"
 	case t.Standing != judge.Sound && t.Flaw <= judge.Mistimed && t.Noise > 0:

@@ -28,7 +28,7 @@ type flawed struct {
 func (o operation) flaw(t *judge.Trial) verdict.Finding {
 	f := flawed{o, t}
 	for _, name := range []func() *verdict.Finding{
-		f.neverCalled, f.strayed, f.retriedAfterDeadLetter, f.wrongAttempts, f.wrongRoute, f.wrongRetries, f.doubled, f.misrouted, f.unfinished,
+		f.attemptsUnseen, f.strayed, f.retriedAfterDeadLetter, f.wrongAttempts, f.wrongRoute, f.wrongRetries, f.doubled, f.misrouted, f.unfinished,
 	} {
 		if finding := name(); finding != nil {
 			finding.Proven = t.Standing == judge.Broken && t.Doubt == ""
@@ -56,28 +56,12 @@ func (f flawed) extra(sign schedule.Sign) *judge.Event {
 
 // count gives how many of a sign were seen, and how many the schedule has.
 func count(t *judge.Trial, sign schedule.Sign) (seen, due int) {
-	for _, e := range t.Events {
-		if e.Sees == sign {
-			seen++
-		}
-	}
 	for _, step := range t.Steps {
 		if step.Sees == sign {
 			due++
 		}
 	}
-	return seen, due
-}
-
-func (f flawed) neverCalled() *verdict.Finding {
-	if f.Standing != judge.Undecided || f.Source.Kind != scenarios.DependencyDown || f.Called() {
-		return nil
-	}
-	return &verdict.Finding{
-		ID: verdict.DependencyNotCalled, Position: f.Source.Position,
-		Summary: "the service never called the stand-in, so it could not be made to fail",
-		Cause:   "point the service at the stand-in's URL, and give the message an example that gets as far as the call",
-	}
+	return t.Count(sign), due
 }
 
 func (f flawed) strayed() *verdict.Finding {
@@ -160,10 +144,14 @@ func (f flawed) wrongCount(seen, due int, where string, at *judge.Event) *verdic
 		Position: f.Source.Position, Place: f.place(at), Expected: verdict.Retries(due), Observed: verdict.Retries(seen) + " " + where,
 		Cause: "check whether the service's setting counts the first delivery; maxAttempts does not",
 	}
-	if f.Outcome == contract.Exhausted {
+	if f.UsesUp() {
 		finding.Position = f.Plan.Retry.MaxAttemptsPosition
 	}
 	switch {
+	case seen > due && f.Source.Rejects:
+		finding.ID, finding.Expected = verdict.RetryUnexpected, "no retry"
+		finding.Summary = fmt.Sprintf("a call that got status %d was retried", f.Plan.Dependencies[f.Source.Dependency].Reject)
+		finding.Cause = "the service takes every error of the dependency for a passing one"
 	case seen > due && due == 0:
 		finding.ID, finding.Expected = verdict.RetryUnexpected, "no retry"
 		finding.Summary, finding.Cause = "a failure that must go to the dead-letter channel at once was retried", "declare the retry policy that the service has"
@@ -176,6 +164,9 @@ func (f flawed) wrongCount(seen, due int, where string, at *judge.Event) *verdic
 	case seen == 0:
 		finding.ID, finding.Summary = verdict.RetryMissing, "the message was never retried"
 		finding.Cause = cmp.Or(f.whyNothing(), "the service takes this failure for an unrecoverable one, or has retries switched off")
+	case f.Plan.Unlimited():
+		finding.ID, finding.Summary = verdict.RetryTooFew, "the service gave up after "+verdict.Retries(seen)
+		finding.Expected, finding.Cause = "retries until the dependency is back", "it has a limit on attempts or on their total time, perhaps its library's default"
 	default:
 		finding.ID, finding.Summary = verdict.RetryTooFew, fmt.Sprintf("the message was retried %s, not %d", times(seen), due)
 		if !f.Ended && f.Plan.DeadLetter != nil {
@@ -281,9 +272,15 @@ func (f flawed) unfinished() *verdict.Finding {
 	finding := &verdict.Finding{ID: verdict.ReplyMissing, Position: f.Source.Position, Observed: "none", Place: &f.Sent.Place, Cause: f.whyNothing() + f.onlySometimes()}
 	switch {
 	case f.Outcome == schedule.Survived:
-		finding.ID, finding.Position, finding.Expected = verdict.MessageLost, f.Plan.DeadLetter.Position, "a dead letter after the restart"
+		finding.ID, finding.Position, finding.Expected = verdict.MessageLost, f.Plan.Retry.Position, "that it is handled after the restart"
+		if !f.Plan.Unlimited() {
+			finding.Position, finding.Expected = f.Plan.DeadLetter.Position, "a dead letter after the restart"
+		}
 		finding.Summary = "the message was lost when the service was killed in mid-retry"
 		finding.Cause = "the service commits a message while its retry is only in memory"
+	case f.Apart:
+		finding.ID, finding.Expected = verdict.MessageLost, "that it is tried again, or dead-lettered"
+		finding.Summary, finding.Cause = "a message shared a call that failed, and never came to an outcome", "the service retries or dead-letters only a part of a batch that failed"
 	case next.Sees == schedule.Send:
 		finding.Summary, finding.Expected = "the message that the example expects never came", "a message on "+next.At
 	case f.Source.Poison() && f.First(schedule.Retry) == nil && f.Plan.DeadLetter != nil:
@@ -313,7 +310,7 @@ func (o operation) undeclaredShape(t *judge.Trial) (hint, snippet string) {
 		contract.InProcess: "this fits a service that retries in memory and publishes no retry message; if yours does, declare it",
 	} {
 		records := slices.DeleteFunc(slices.Clone(t.Events), func(e judge.Event) bool { return e.Record < 0 })
-		if s := schedule.UsingUp(o.Plan.Operation, shape); shape != o.Shape && s.Total > judge.AtOnce && judge.Align(s, records, judge.Overhead{}, o.Rules).Flaw == judge.None {
+		if s := schedule.UsingUp(o.Plan.Operation, shape); shape != o.Shape && s.Total.Due > judge.AtOnce && judge.Align(s, records, judge.Overhead{}, o.Rules).Flaw == judge.None {
 			return hint, "x-contract-test:\n  retryShape: " + string(shape)
 		}
 	}

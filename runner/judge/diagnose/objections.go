@@ -93,7 +93,7 @@ func (o operation) word(objection judge.Objection) verdict.Finding {
 // doubtOrFlaw words a trial's own flaw, or why repeating it decided nothing.
 func (o operation) doubtOrFlaw(t *judge.Trial, severity verdict.Severity) verdict.Finding {
 	finding := o.flaw(t)
-	if severity == verdict.Violation || finding.ID == verdict.DependencyNotCalled || finding.ID == verdict.WindowsTooWide {
+	if severity == verdict.Violation || finding.ID == verdict.DependencyNotCalled || finding.ID == verdict.AttemptsNotSeen || finding.ID == verdict.WindowsTooWide {
 		return finding
 	}
 	if t.Source.Wedging() && t.Silent() && t.Doubt == "" {
@@ -142,6 +142,12 @@ func (o operation) wrongLimit(id verdict.ID) verdict.Finding {
 	if retry := o.Plan.Retry; retry != nil {
 		position, retries = retry.MaxAttemptsPosition, retry.MaxAttempts
 	}
+	if o.Plan.Unlimited() {
+		return verdict.Finding{
+			ID: id, Proven: true, Position: position, Summary: fmt.Sprintf("the broker gives up after %d deliveries", sight.Limit),
+			Expected: "no limit", Observed: sight.LimitSetting, Cause: "remove the broker's limit, or give maxAttempts a number",
+		}
+	}
 	return verdict.Finding{
 		ID: id, Proven: true, Position: position,
 		Summary:  fmt.Sprintf("the broker gives up after %d deliveries, not %d", sight.Limit, retries+1),
@@ -185,6 +191,11 @@ func (o operation) notExercised() verdict.Finding {
 		return finding
 	}
 	finding.Summary, finding.Position = "no probe used up the retry policy, so it was not tested", o.Plan.Retry.Position
+	if o.Plan.Unlimited() {
+		finding.Summary, finding.Cause = "no probe was seen to recover, so the unlimited retries were not tested", "declare a dependency, or a probe with expect: recovered and its failures"
+		finding.Snippet = "x-contract-test:\n  dependency:\n    env: DEPENDENCY_URL"
+		return finding
+	}
 	finding.Snippet = probeSnippet("always fails", contract.Exhausted, o.samplePayload())
 	if len(schedule.UsingUp(o.Plan.Operation, o.Shape).Steps) == 0 {
 		finding.Cause = "retries in process with no dead letter show nothing on the broker; declare a dependency so that attempts can be counted"

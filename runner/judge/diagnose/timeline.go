@@ -141,7 +141,7 @@ func (o operation) summary(t *judge.Trial) string {
 		parts = append(parts, "replied")
 	case t.Missing+len(t.Extra) > 0:
 		parts = append(parts, "no outcome")
-	case len(t.Calls) > 0 && !t.Calls[len(t.Calls)-1].Failed:
+	case t.Succeeded():
 		parts = append(parts, "its call succeeded")
 	case len(parts) > 0:
 		parts = append(parts, "no further failure seen")
@@ -149,6 +149,9 @@ func (o operation) summary(t *judge.Trial) string {
 		parts = append(parts, "consumed, no failure seen")
 	default:
 		parts = append(parts, "no failure seen")
+	}
+	if t.PassedCheck() {
+		parts = append(parts, "its check passed")
 	}
 	return strings.Join(parts, ", then ")
 }
@@ -160,7 +163,7 @@ func burstSummary(c *judge.Case) string {
 		reply := t.First(schedule.Reply)
 		switch {
 		case t.Because != "":
-		case t.Outcome == contract.Exhausted:
+		case t.UsesUp():
 			failing++
 		case reply == nil:
 			healthy++

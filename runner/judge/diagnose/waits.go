@@ -9,6 +9,7 @@ import (
 
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/schedule"
 )
@@ -61,7 +62,7 @@ func (f flawed) wrongWait() verdict.Finding {
 	if f.Outcome == contract.Rejected {
 		return f.slowRejection()
 	}
-	finding := verdict.Finding{ID: verdict.RetryEarly, Position: f.Source.Position, Expected: "waits of " + list(f.Delays, verdict.Stated), Observed: observedWaits(f.Trial)}
+	finding := verdict.Finding{ID: verdict.RetryEarly, Position: f.Source.Position, Expected: "waits of " + list(f.Delays, verdict.StatedWait), Observed: observedWaits(f.Trial)}
 	if f.Plan.Retry != nil {
 		finding.Position = f.Plan.Retry.Backoff.Position
 	}
@@ -72,10 +73,10 @@ func (f flawed) wrongWait() verdict.Finding {
 	switch {
 	case f.Flaw == judge.Unclear:
 		return f.tooWide(f.Trial, f.Rival)
-	case early < 0 && late < 0:
+	case early < 0 && (late < 0 || f.Flaw == judge.Early):
 		finding.Summary, finding.Cause = "taken together, the jittered waits are far too short", "the service does not wait, or waits much less than the contract's delays"
 	case f.Flaw == judge.Early && last.Mark == verdict.Early && last.Sees == schedule.DeadLetter:
-		finding.Summary = fmt.Sprintf("the retries took %s in all, not %s", verdict.Measured(last.Event.Seen), verdict.Stated(last.Due))
+		finding.Summary = fmt.Sprintf("the retries took %s in all, not %s", verdict.Measured(last.Event.Seen), verdict.StatedWait(last.Wait))
 		finding.Place, finding.Cause = f.place(last.Event), f.whyEarly()
 	case f.Flaw == judge.Early || late < 0:
 		finding.Summary, finding.Place, finding.Cause = f.gap(early), f.place(f.Pairs[early].Event), f.whyEarly()
@@ -92,7 +93,7 @@ func (f flawed) wrongWait() verdict.Finding {
 
 func (f flawed) gap(i int) string {
 	p := f.Pairs[i]
-	return fmt.Sprintf("the gap before %s was %s, where a wait of %s is due", definite(label(f.Trial, i)), verdict.Measured(p.Event.Seen-f.Start(i)), verdict.Stated(p.Due-f.From(i).Due))
+	return fmt.Sprintf("the gap before %s was %s, where a wait of %s is due", definite(label(f.Trial, i)), verdict.Measured(p.Event.Seen-f.Start(i)), verdict.StatedWait(p.Since(f.From(i))))
 }
 
 func (f flawed) slowRejection() verdict.Finding {
@@ -105,11 +106,11 @@ func (f flawed) slowRejection() verdict.Finding {
 	switch hint, snippet := f.undeclaredShape(f.Trial); {
 	case hint != "":
 		finding.Cause, finding.Snippet = hint, snippet
-	case p.Before > 0 && f.Source.Expect == "" && p.Event.Seen < p.Before:
-		finding.ID, finding.Position, finding.Expected = verdict.RetryEarly, f.Plan.Retry.Backoff.Position, "a dead letter at once, or after "+verdict.Stated(p.Before)
+	case f.Source.Expect == "" && p.Event.Seen < p.Before.Least():
+		finding.ID, finding.Position, finding.Expected = verdict.RetryEarly, f.Plan.Retry.Backoff.Position, "a dead letter at once, or after "+verdict.StatedWait(p.Before)
 		finding.Summary = "the dead letter came neither at once nor after all the retries"
 		finding.Cause = "the service retries fewer times or waits less than the contract says; if one attempt takes this long, declare attemptTime"
-	case p.Before > 0 && p.Event.Seen >= p.Before-judge.Inexact(p.Before):
+	case p.Before.Due > 0 && p.Event.Seen >= p.Before.Least()-judge.Inexact(p.Before.Due):
 		finding.ID, finding.Position, finding.Expected = verdict.RetryUnexpected, f.Source.Position, "a dead letter at once"
 		finding.Summary, finding.Cause = "a message that must be rejected at once took as long as all its retries", "the service takes an unrecoverable error for a passing one"
 	}
@@ -137,7 +138,7 @@ func (f flawed) nearestMistake() (nearest schedule.Mistake) {
 	for _, neighbour := range f.Neighbours() {
 		a := judge.Align(neighbour, f.Events, f.Overhead, f.Rules)
 		left, plausible := a.Unexplained(f.Overhead.Likely, f.Overhead.DeadLetter)
-		if plausible && left < least && left <= judge.Inexact(neighbour.Total) {
+		if plausible && left < least && left <= judge.Inexact(neighbour.Total.Due) {
 			nearest, least = neighbour.Mistake, left
 		}
 	}
@@ -149,7 +150,7 @@ func (f flawed) whyEarly() string {
 	if mistake != "" {
 		return causes[mistake]
 	}
-	if len(waits) < 2 {
+	if len(waits) < 2 || f.Jittered() {
 		return "the service retries fewer times or waits less than the contract says"
 	}
 	first, last, grain := waits[0], waits[len(waits)-1], judge.AtOnce/5
@@ -171,11 +172,13 @@ func (f flawed) whyLate(finding *verdict.Finding, late judge.Pair) {
 		excess = append(excess, w.took-w.due)
 	}
 	switch {
+	case f.Plan.Retry != nil && f.Plan.Retry.JitterKind == contract.DecorrelatedJitter:
+		finding.Cause = "the delays are upper bounds: for waits drawn from a base up to three times the one before, start at three times the base, with a multiplier of 3"
 	case mistake == schedule.OneMoreWait:
 		finding.ID, finding.Position, finding.Cause = verdict.RetryTooMany, f.Plan.Retry.MaxAttemptsPosition, causes[mistake]
 	case mistake != "":
 		finding.Cause = causes[mistake]
-	case len(excess) > 1 && slices.Max(excess)-slices.Min(excess) <= judge.Inexact(slices.Max(excess)):
+	case len(excess) > 1 && !f.Jittered() && slices.Max(excess)-slices.Min(excess) <= judge.Inexact(slices.Max(excess)):
 		finding.Cause = fmt.Sprintf("a constant %s is added to each wait, as from a long poll, a scheduler's tick or a slow attempt; shorten it, or declare it",
 			verdict.Stated(slices.Min(excess).Round(100*time.Millisecond)))
 		finding.Snippet = attemptTime(slices.Max(excess))
@@ -201,7 +204,7 @@ func (o operation) tooWide(t *judge.Trial, mistake schedule.Mistake) verdict.Fin
 	finding := verdict.Finding{
 		ID: verdict.WindowsTooWide, Position: o.Plan.Retry.Backoff.Position,
 		Summary:  fmt.Sprintf("the waits were not proved: they fit the contract, and at least as well %s", mistake),
-		Expected: "waits of " + list(t.Delays, verdict.Stated), Observed: observedWaits(t),
+		Expected: "waits of " + list(t.Delays, verdict.StatedWait), Observed: observedWaits(t),
 		Cause:   "use longer delays, or declare a dependency so that each attempt is seen",
 		Snippet: "x-contract-test:\n  dependency:\n    env: DEPENDENCY_URL",
 	}
@@ -212,11 +215,16 @@ func (o operation) tooWide(t *judge.Trial, mistake schedule.Mistake) verdict.Fin
 		finding.Snippet = probeSnippet("cannot be handled", contract.Rejected, "{}")
 	case mistake == "":
 		return o.tooWide(t, t.Ties[0])
-	case o.Plan.AttemptTime == 0 && (needed-t.Overhead.Likely).Abs() > judge.AtOnce/5:
+	case t.Jittered() && slices.ContainsFunc(o.Trials, func(t *judge.Trial) bool { return t.Standing == judge.Duplicate }):
+		finding.Cause, finding.Snippet = "jittered waits need many samples, and the service takes copies for duplicates; put "+scenarios.TokenName+" in the probe's id", ""
+	case o.Plan.AttemptTime == 0 && !t.Jittered() && (needed-t.Overhead.Likely).Abs() > judge.AtOnce/5:
 		finding.Cause = "if that is how long an attempt and its pickup take, declare it; otherwise " + causes[mistake]
 		finding.Snippet = attemptTime(needed)
-	case o.Plan.Dependency != nil:
+	case len(o.Plan.Dependencies) > 0:
 		finding.Cause, finding.Snippet = "use longer delays", ""
+	}
+	if t.Jittered() && o.Plan.AttemptTime == 0 {
+		finding.Cause += "; if attempts are slow, declare attemptTime"
 	}
 	return finding
 }

@@ -83,14 +83,16 @@ func (o operation) warnings() (warnings []verdict.Finding) {
 			Summary: "the service committed no offset", Cause: "after a restart it will read everything again, or skip what came meanwhile",
 		})
 	}
-	if o.Plan.Retry != nil && !o.filtered && !slices.ContainsFunc(o.Trials, func(t *judge.Trial) bool { return t.Outcome == contract.Recovered && t.Flaw <= judge.Mistimed }) {
+	if o.Plan.Retry != nil && !o.filtered && !slices.ContainsFunc(o.Trials, func(t *judge.Trial) bool {
+		return t.Outcome == contract.Recovered && !t.Apart && t.Flaw <= judge.Mistimed
+	}) {
 		warnings = append(warnings, verdict.Finding{
 			ID: verdict.RecoveryNotSeen, Severity: verdict.Warning, Position: o.Plan.Retry.Position,
 			Summary: "recovery was not seen: no probe succeeded on a retry, so the service may never run its handler again",
 			Cause:   "add a probe with expect: recovered, or declare a dependency",
 		})
 	}
-	if crash := o.History.UnaskedCrash; crash != nil && o.crashOutcome() == nil && o.History.Killed > 0 {
+	if crash := o.History.UnaskedCrash; crash != nil && o.crashOutcome() == 0 && o.History.Killed > 0 {
 		warning := verdict.Finding{
 			ID: verdict.CrashNotSurvived, Severity: verdict.Warning, Position: o.Plan.Input.Position,
 			Summary: "a message that was being retried when the service was killed never came to an outcome",
@@ -104,14 +106,19 @@ func (o operation) warnings() (warnings []verdict.Finding) {
 	return warnings
 }
 
-// crashOutcome gives the dead letter or the reply of the probe whose service was killed unasked, or nil.
-func (o operation) crashOutcome() *history.Record {
-	if crash := o.History.UnaskedCrash; crash != nil {
-		for i, record := range crash.Records {
-			if role := o.Plan.RoleOf(record.Address); role == contract.AsDeadLetter || role == contract.AsReply {
-				return &crash.Records[i]
-			}
+// crashOutcome gives when the probe whose service was killed unasked came to its end, or zero.
+func (o operation) crashOutcome() time.Duration {
+	crash := o.History.UnaskedCrash
+	if crash == nil {
+		return 0
+	}
+	for _, record := range crash.Records {
+		if role := o.Plan.RoleOf(record.Address); role == contract.AsDeadLetter || role == contract.AsReply {
+			return record.At
 		}
 	}
-	return nil
+	if i := slices.IndexFunc(crash.Calls, func(call history.Call) bool { return !call.Failed }); i >= 0 && o.Plan.Unlimited() {
+		return crash.Calls[i].From
+	}
+	return 0
 }

@@ -52,9 +52,9 @@ func Open(a *judge.Assessment, busy time.Duration) (watches []Watch) {
 			watch.Until = watch.Done
 		}
 		// The first probe to come to each outcome is watched for one more retry. The others overlap that.
-		if t.Judged() && t.Missing == 0 && !failed && !watched[t.Outcome] && (len(t.Delays) > 0 || t.Outcome == contract.Rejected && a.Plan.Retry == nil) {
+		if t.Judged() && t.Missing == 0 && !failed && !watched[t.Outcome] && (len(t.Delays) > 0 || t.Outcome == contract.Rejected && (a.Plan.Retry == nil || t.Source.Rejects)) {
 			watched[t.Outcome] = true
-			watch.Until = max(watch.Until, max(t.Last(), t.Sent.At+t.Total)+After(t.Schedule, a.SpareTime)+t.Overhead.Likely)
+			watch.Until = max(watch.Until, max(t.Last(), t.Sent.At+t.Total.Due)+After(t.Schedule, a.SpareTime)+t.Overhead.Likely)
 		}
 		if t.Closed == 0 {
 			watches = append(watches, watch)
@@ -88,7 +88,7 @@ func (w *watcher) done(t *judge.Trial) time.Duration {
 		t.Silent() && (t.Purpose == history.Scouting || t.IsWitness() && !owed):
 		return last
 	case t.Crash != nil:
-		return max(last, w.busy, t.Crash.To) + t.Total + w.patience(t)
+		return max(last, w.busy, t.Crash.To) + t.Total.Most() + w.patience(t)
 	}
 	from, possible := max(last, w.busy), append(slices.Clip(t.Possible), t.Alignment)
 	if !owed && t.Silent() {
@@ -114,20 +114,21 @@ func (w *watcher) done(t *judge.Trial) time.Duration {
 // reach is how long the next step of any of the schedules may take, or their remaining waits if no step is left.
 func (w *watcher) reach(t *judge.Trial, possible []judge.Alignment) (longest time.Duration) {
 	for _, alignment := range possible {
-		wait, attempts := alignment.Total, len(alignment.Delays)+1
+		from, to := schedule.Step{}, schedule.Step{Wait: alignment.Total, Attempts: len(alignment.Delays) + 1}
 		for _, p := range alignment.Pairs {
 			if p.Event == nil {
-				wait, attempts = wait-alignment.Total+p.Due, attempts-len(alignment.Delays)-1+p.Attempts
+				to = p.Step
 				break
 			} else if p.Anchors() {
-				wait, attempts = alignment.Total-p.Due, len(alignment.Delays)+1-p.Attempts
+				from = p.Step
 			}
 		}
-		late := judge.Inexact(wait)
-		if w.late && wait > 0 {
-			late = max(late, w.Rules.Allowance(wait, attempts))
+		wait, attempts := to.Since(from), to.Attempts-from.Attempts
+		late := judge.Inexact(wait.Due)
+		if w.late && wait.Due > 0 {
+			late = max(late, w.Rules.Allowance(wait.Due, attempts))
 		}
-		longest = max(longest, wait+time.Duration(float64(wait)*alignment.Jitter)+late+time.Duration(max(1, attempts))*t.Overhead.Most)
+		longest = max(longest, wait.Most()+late+time.Duration(max(1, attempts))*t.Overhead.Most)
 	}
 	return longest
 }
@@ -135,9 +136,9 @@ func (w *watcher) reach(t *judge.Trial, possible []judge.Alignment) (longest tim
 // patience is how long a step is awaited past its time. A service that still answers, however slowly, is late and not stuck.
 func (w *watcher) patience(t *judge.Trial) time.Duration {
 	// One retry too many, or retries that were not declared to be in process, should not read as a lost message.
-	patience := t.Quiet + w.Rules.Allowance(t.Quiet, len(t.Delays))
+	patience := t.Quiet.Most() + w.Rules.Allowance(t.Quiet.Due, len(t.Delays))
 	if t.Silent() {
-		patience = max(patience, t.Total+judge.Inexact(t.Total))
+		patience = max(patience, t.Total.Most()+judge.Inexact(t.Total.Due))
 	}
 	for _, p := range t.Pairs {
 		if p.Event != nil && p.Deadline == 0 {
@@ -161,7 +162,7 @@ func (w *watcher) patience(t *judge.Trial) time.Duration {
 
 // After is how long to look, after a schedule's outcome, for one more retry.
 func After(s schedule.Schedule, spareTime bool) time.Duration {
-	next := s.Quiet + time.Duration(float64(s.Quiet)*s.Jitter)
+	next := s.Quiet.Most()
 	if next += judge.Inexact(next); spareTime {
 		return max(mostWatch, next)
 	}
@@ -175,18 +176,21 @@ func Floor(operation *contract.Operation) time.Duration {
 		return shortWatch
 	}
 	begins, _ := s.LongestWait()
-	return s.Total + max(begins, After(s, false))
+	return s.Total.Due + max(begins, After(s, false))
 }
 
 // LongestWait gives a moment early in the longest wait of a probe that uses up the policy, once its steps so far tell.
 func LongestWait(a *judge.Assessment, t *judge.Trial) (at time.Duration, known bool) {
 	const intoTheWait = 10
 	alignment := t.Alignment
-	if t.Outcome != contract.Exhausted {
+	if !t.UsesUp() {
 		alignment = judge.Align(schedule.UsingUp(a.Plan.Operation, a.Shape), t.Events, t.Overhead, a.Rules)
 	}
-	begins, length := alignment.LongestWait()
-	attempts := slices.Index(alignment.Delays, length) + 1
+	begins, index := alignment.LongestWait()
+	if index < 0 {
+		return 0, false
+	}
+	attempts := index + 1
 	at = begins + time.Duration(attempts)*t.Overhead.Most
 	for _, p := range alignment.Pairs {
 		switch {
@@ -197,5 +201,5 @@ func LongestWait(a *judge.Assessment, t *judge.Trial) (at time.Duration, known b
 			at = p.Event.Seen + begins - p.Due + time.Duration(attempts-p.Attempts)*t.Overhead.Most
 		}
 	}
-	return t.Sent.At + at + min(length/intoTheWait, judge.AtOnce), true
+	return t.Sent.At + at + min(alignment.Delays[index].Due/intoTheWait, judge.AtOnce), true
 }

@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/runner/judge"
+	"example.com/contract-test/runner/verdict"
+	"example.com/contract-test/scenarios"
+)
+
+// attemptsUnseen words a trial that cannot be judged, because the stand-in did not see its attempts as they were.
+func (f flawed) attemptsUnseen() *verdict.Finding {
+	if f.Standing != judge.Undecided || f.Source.Kind != scenarios.DependencyDown {
+		return nil
+	}
+	finding := &verdict.Finding{ID: verdict.AttemptsNotSeen, Position: f.Source.Position}
+	const switchOff = "switch the driver's own retries off for the test, as by an option in the dependency's value"
+	switch blindness := f.BlindTo(f.Source.Dependency); {
+	case blindness == judge.Sighted:
+		return nil
+	case blindness == judge.NeverCalled:
+		finding.ID, finding.Summary = verdict.DependencyNotCalled, "the service never called the stand-in, so it could not be made to fail"
+		finding.Cause = "point the service at the stand-in, and give the message an example that gets as far as the call"
+	case blindness == judge.EndlessRepeats:
+		finding.Summary = fmt.Sprintf("the driver sent the same bytes again after each of %d cuts, so no attempt could be made to fail", history.MostRepeats)
+		finding.Cause = switchOff
+	case blindness == judge.SlowRepeats:
+		finding.Summary = fmt.Sprintf("what was cut came again within %s only some of the time, so the driver's repeats cannot be told from retries", verdict.Stated(judge.RepeatWindow(f.Plan.Retry)))
+		finding.Cause = switchOff + "; if it has none, the service's first waits are far too short"
+	case f.encrypted():
+		finding.Summary = "the link to the dependency is encrypted, and cutting all its bytes for one probe did not show the attempts"
+		finding.Cause = "switch TLS off in the dependency's value, such as with sslmode=disable"
+	default:
+		finding.Summary = "no probe's token reaches the dependency, and cutting all its bytes for one probe did not show the attempts"
+		finding.Cause = "declare a probe that is handled, with " + scenarios.TokenName + " in a field that the service stores or looks up"
+		finding.Snippet = probeSnippet("is stored", "handled", f.samplePayload())
+	}
+	return finding
+}
+
+func (o operation) encrypted() bool {
+	return slices.ContainsFunc(o.Trials, func(t *judge.Trial) bool {
+		return slices.ContainsFunc(t.Calls, func(call history.Call) bool { return call.Request == history.EncryptedLink })
+	})
+}
