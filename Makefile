@@ -29,15 +29,15 @@ TAGGED_TEST = go test -count=1 -vet=off -timeout 24m -tags brokers$(if $(SHARED_
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
-# Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ and PostgreSQL.
+# Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ, PostgreSQL and Redis.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
 # Packages overlap, since they mostly wait.
 test-brokers:
-	$(WITH) kafka rabbitmq moto postgres -- env SHARED_DIR=$(abspath $(SHARED_DIR)) $(TAGGED_TEST) -p 3 ./fixtures/e2e $(call tagged,brokers)
+	$(WITH) kafka rabbitmq moto postgres redis -- env SHARED_DIR=$(abspath $(SHARED_DIR)) $(TAGGED_TEST) -p 3 ./fixtures/e2e $(call tagged,brokers)
 
 # The RabbitMQ specs again, on version 4. Needs micromamba too.
 test-rabbitmq-4:
-	RABBITMQ_VERSION=4.2.5 $(WITH) kafka rabbitmq moto postgres -- sh -c '$(TAGGED_TEST) ./brokers/amqp && $(TAGGED_TEST) ./fixtures/e2e -ginkgo.focus RabbitMQ'
+	RABBITMQ_VERSION=4.2.5 $(WITH) kafka rabbitmq moto postgres redis -- sh -c '$(TAGGED_TEST) ./brokers/amqp && $(TAGGED_TEST) ./fixtures/e2e -ginkgo.focus RabbitMQ'
 
 # Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
 test-public: build
