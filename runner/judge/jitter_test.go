@@ -88,5 +88,5 @@ var _ = DescribeTable("jittered waits, taken together", func(kind option, wait d
 	Entry("fail at the very bottom of their range", jittered(0.25), between(0.76, 0.78), "failed"),
 	Entry("fail as full jitter where it is to be equal", drawn(contract.EqualJitter), between(0, 1), "failed", "the total"),
 	Entry("do not pass if doubled", drawn(contract.FullJitter), between(0, 2), "failed|inconclusive"),
-	Entry("do not pass if decorrelated and doubled", option(decorrelatedFromOne), decorrelated(2), "failed|inconclusive", "the total"),
+	Entry("do not pass if decorrelated and doubled", option(decorrelatedFromOne), decorrelated(2), "failed|inconclusive", "retry messages", "the total"),
 )

@@ -228,6 +228,7 @@ func (o operation) unproved() (notes []string) {
 		counted := dead != nil && dead.Deliveries > 0
 		note(onlyTotal(used) && counted, "only the broker's count and the total of the waits were observed, not each wait; a dependency would show them")
 		note(onlyTotal(used) && !counted, "only the total of the waits was observed, not the attempts or each wait; a dependency would show them")
+		note(retry.JitterKind == contract.DecorrelatedJitter, "that each decorrelated wait keeps to its bound; a dependency would show it")
 		note(len(waitsOf(used)) < len(used.Delays) && !onlyTotal(used), "the last wait was not observed, since nothing is published after it")
 	}
 	hidden := o.History.Sight.HiddenRetries(o.Plan.Operation)
