@@ -90,7 +90,7 @@ func (d *Discovery) doubted() verdict.ID {
 		return verdict.ID(history.ServiceNotReady)
 	}
 	if slices.ContainsFunc(d.Drafts, func(draft discover.Draft) bool {
-		return draft.Retries == 0 || draft.Backoff.Delay(1) == 0 || draft.Jitter > 0
+		return draft.Retries == 0 || draft.Backoff.Delay(1) == 0 || draft.Jittered()
 	}) {
 		return "the draft"
 	}

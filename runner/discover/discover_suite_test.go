@@ -91,6 +91,8 @@ func (t trial) calls(lasting float64, times ...float64) trial {
 func stated(d discover.Draft) string {
 	text := fmt.Sprint(d.Shape, " ", d.Retries, " ", d.Backoff.Strategy, " ", d.Backoff.Initial)
 	switch d.Backoff.Strategy {
+	case contract.List:
+		text = fmt.Sprint(d.Shape, " ", d.Retries, " list ", d.Backoff.Delays)
 	case contract.Linear:
 		text += fmt.Sprint(" +", d.Backoff.Increment)
 	case contract.Exponential:
@@ -101,6 +103,9 @@ func stated(d discover.Draft) string {
 	}
 	if d.Jitter > 0 {
 		text += fmt.Sprint(" jitter ", d.Jitter)
+	}
+	if d.JitterKind != "" {
+		text += fmt.Sprint(" jitter ", d.JitterKind)
 	}
 	return text
 }

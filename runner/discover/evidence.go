@@ -178,6 +178,14 @@ func (c course) retried() bool {
 	return len(c.retries) > 0 || len(c.attempts) > 1 || len(c.attempts) == 0 && c.deadLetter != nil && c.deadLetter.At-c.Sent.At > atOnce
 }
 
+// wholeRetries leaves out the retry that was under way when the watch ended.
+func (c course) wholeRetries() course {
+	if n := min(len(c.retries), len(c.attempts)-1); n > 0 {
+		c.retries, c.attempts = c.retries[:n], c.attempts[:n+1]
+	}
+	return c
+}
+
 func (c course) failed() bool { return c.retried() || c.deadLetter != nil }
 
 func (c course) retryAddresses() []string {

@@ -18,8 +18,6 @@ const (
 // Up to its noise any lateness is as likely as another, on a quiet machine and on busier ones.
 var noises = []time.Duration{25 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond}
 
-var jitters = []float64{0, 0.1, 0.2, 0.3, 0.5}
-
 // timeline is the gaps that each trial showed, and what they stand for.
 type timeline struct {
 	gaps [][]time.Duration
@@ -31,6 +29,7 @@ type timeline struct {
 type fit struct {
 	backoff contract.Backoff
 	jitter  float64
+	kind    contract.JitterKind
 	cost    float64
 	// close counts the trials in which every gap was as the schedule says.
 	close int
@@ -62,13 +61,17 @@ func (t timeline) holdsRecords() bool {
 
 // score adds the cost of every gap, and gives up once the fit costs more than limit.
 func (t timeline) score(f fit, delays []time.Duration, noise time.Duration, limit float64) fit {
-	mayHold := f.backoff.Initial >= leastDelayHeld && t.holdsRecords()
+	mayHold := f.backoff.Delay(1) >= leastDelayHeld && t.holdsRecords()
 	for _, gaps := range t.gaps {
-		var credit time.Duration
+		var credit, before time.Duration
 		held, near := false, true
 		for i, gap := range gaps {
 			delay := delays[t.steps[i]]
-			off, spread := gap-delay, time.Duration(f.jitter*float64(delay))
+			wait := f.wait(delay, before)
+			off, spread := gap-wait.Due, wait.Spread
+			if delay > 0 {
+				before = gap
+			}
 			cost := gapCost(off, spread, credit, noise+delay/200)
 			shifted := off - longPoll
 			if held {
@@ -110,24 +113,31 @@ func (t timeline) waits() [][]time.Duration {
 	return waits
 }
 
+// fitsOf gives each schedule with each share of jitter that may show, and the list of the waits as they were.
+func (t timeline) fitsOf(candidates []contract.Backoff) (fits []fit) {
+	for _, backoff := range candidates {
+		fits = append(fits, fit{backoff: backoff, cost: oddBackoff(backoff)})
+		for i := 0; i < len(jitters) && t.showsJitter(); i++ {
+			fits = append(fits, fit{backoff: backoff, jitter: jitters[i], cost: oddBackoff(backoff) + oddJitter})
+		}
+	}
+	if waits := t.waits(); len(waits) > 1 {
+		list := listNear(waits)
+		fits = append(fits, fit{backoff: list, cost: oddBackoff(list)})
+	}
+	return fits
+}
+
 // best gives the likeliest schedule, and one of another strategy that has the same waits, if any has.
 func (t timeline) best() (best fit, rival *contract.Backoff) {
 	best.cost = math.Inf(1)
 	waits := t.waits()
 	candidates := backoffsNear(waits)
-	for _, backoff := range candidates {
-		delays, odd := delaysOf(backoff, len(waits)), oddBackoff(backoff)
-		for _, jitter := range jitters {
-			start := fit{backoff: backoff, jitter: jitter, cost: odd}
-			if jitter > 0 {
-				if start.cost += 6; len(t.gaps) < 2 {
-					break
-				}
-			}
-			for i, noise := range noises {
-				if scored := t.score(start, delays, noise, best.cost); scored.cost+float64(i) < best.cost {
-					best, best.cost = scored, scored.cost+float64(i)
-				}
+	for _, start := range append(t.fitsOf(candidates), t.drawnFits()...) {
+		delays := delaysOf(start.backoff, len(waits))
+		for i, noise := range noises {
+			if scored := t.score(start, delays, noise, best.cost); scored.cost+float64(i) < best.cost {
+				best, best.cost = scored, scored.cost+float64(i)
 			}
 		}
 	}

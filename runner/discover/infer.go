@@ -19,11 +19,14 @@ import (
 // Draft is the policy that one operation was seen to follow.
 type Draft struct {
 	Operation *contract.Operation
-	// Retries is zero if the operation does not retry, and the next five then say nothing.
+	// Retries is zero if the operation does not retry, and the rest of this block then says nothing.
 	Retries int
-	Shape   contract.Shape
-	Backoff contract.Backoff
-	Jitter  float64
+	// Unlimited is true if the retries had not ended after that many.
+	Unlimited  bool
+	Shape      contract.Shape
+	Backoff    contract.Backoff
+	Jitter     float64
+	JitterKind contract.JitterKind
 	// RetryAddresses has one address for each retry message, and the last repeats.
 	RetryAddresses []string
 	Counter        string
@@ -36,8 +39,8 @@ type Draft struct {
 	Seen   string
 	Doubts []string
 
-	// unclear is true when one more trial might change the draft.
-	unclear, totalOnly bool
+	// unclear is true when one more trial might change the draft, and varies when many more might.
+	unclear, varies, totalOnly bool
 }
 
 // Found reports whether there is any policy to write.
@@ -45,9 +48,13 @@ func (d Draft) Found() bool {
 	return d.Retries > 0 || d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil
 }
 
+// Jittered reports whether the waits differed from one trial to the next.
+func (d Draft) Jittered() bool { return d.Jitter > 0 || d.JitterKind != "" }
+
 // SamePolicy reports whether two drafts have the same retries, at the same times.
 func (d Draft) SamePolicy(other Draft) bool {
 	return d.Retries == other.Retries && d.Shape == other.Shape && reflect.DeepEqual(d.Backoff, other.Backoff) && d.Jitter == other.Jitter &&
+		d.JitterKind == other.JitterKind && d.Unlimited == other.Unlimited &&
 		(d.DeadLetterAddress == "") == (other.DeadLetterAddress == "")
 }
 
@@ -57,7 +64,7 @@ func (d *Draft) doubt(format string, args ...any) {
 	}
 }
 
-const howToFail = "Under x-contract-test, name an HTTP dependency to stand in for, or add a probe with expect: exhausted; either can come by --overlay."
+const howToFail = "Under x-contract-test, name a dependency to make fail, or add a probe with expect: exhausted; either can come by --overlay."
 
 // Infer drafts an operation's policy from the first way to fail that was retried, or else was dead-lettered.
 func Infer(e Evidence) Draft {
@@ -102,9 +109,12 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 	courses, others := e.coursesOf(scenario)
 	d, first := Draft{Operation: e.Operation.Operation}, courses[0]
 	if first.endless() {
-		d.doubt("%q was still being retried after %d retries, so the service seems never to give up. A contract needs a limit: set one in the service.",
-			scenario.Name, max(len(first.retries), len(first.attempts)-1))
-		return d
+		const fewest = 3
+		if first = first.wholeRetries(); max(len(first.retries), len(first.attempts)-1) < fewest {
+			d.doubt("%q was still under way after %s, with too few retries to show a policy.", scenario.Name, verdict.Stated(longestTrial))
+			return d
+		}
+		d.Unlimited, courses = true, []course{first}
 	}
 	switch {
 	case len(first.attempts) > 1 && slices.Contains([]int{0, len(first.attempts) - 1, len(first.attempts)}, len(first.retries)):
@@ -124,8 +134,26 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 		d.unclear = d.unclear || len(courses) <= others+1
 		d.doubt("%d of %d trials took another way than the one drafted.", others, others+len(courses))
 	}
+	if d.Unlimited {
+		d.doubt("The retries had not ended after %d, so they are drafted as unlimited. If the service has a higher limit, state that.", d.Retries)
+		if scenario.Kind != scenarios.DependencyDown {
+			d.doubt("Unlimited retries are proved by a dependency or by a probe with expect: recovered, and allow no probe with expect: exhausted.")
+		}
+	}
 	e.describeRecords(&d, courses)
+	e.describeCalls(&d, first)
 	return d
+}
+
+func (e Evidence) describeCalls(d *Draft, c course) {
+	for _, call := range c.Calls {
+		if call.Repeats > 0 {
+			d.doubt("Some of what was cut came again within a moment, and is taken for the driver's doing and not for a retry.")
+		}
+		if call.By == history.ByTime && (call.Request == history.PlainLink || call.Request == history.EncryptedLink) {
+			d.doubt("No token was seen on the link, so whatever was cut is taken for an attempt. Switch TLS off, or add a handled probe with %s in a field that is stored.", scenarios.TokenName)
+		}
+	}
 }
 
 func (e Evidence) describeRecords(d *Draft, courses []course) {
@@ -135,9 +163,9 @@ func (e Evidence) describeRecords(d *Draft, courses []course) {
 		d.RetryAddresses = d.RetryAddresses[:n-1]
 	}
 	d.RetryForm = e.formOf(courses, func(c course) []history.Record { return c.retries })
-	if first.deadLetter == nil {
+	if first.deadLetter == nil && !d.Unlimited {
 		d.doubt("No dead letter was seen: the message is dropped after the last retry, or the next step comes later than was watched (raise --watch).")
-	} else {
+	} else if first.deadLetter != nil {
 		d.DeadLetterAddress = first.deadLetter.Address
 		d.DeadLetterForm = e.formOf(courses, func(c course) []history.Record { return []history.Record{*c.deadLetter} })
 		if !e.namedDeadLetter(d.DeadLetterAddress) {
@@ -219,7 +247,7 @@ func (d *Draft) fromRecords(courses []course) {
 		}
 	}
 	d.adopt(line, best, rival)
-	if len(line.waits()) < d.Retries {
+	if len(line.waits()) < d.Retries && !d.Unlimited {
 		d.doubt("The last wait does not show without a dead letter, so it is assumed to follow the others.")
 	}
 }
@@ -236,22 +264,24 @@ func delaysBetweenRecords(shape contract.Shape, retries int) (numbers []int) {
 }
 
 func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
-	const plain, telling = 3, 3
-	d.Backoff, d.Jitter = best.backoff, best.jitter
+	const plain, telling, shown = 3, 3, 12
+	d.Backoff, d.Jitter, d.JitterKind = best.backoff, best.jitter, best.kind
 	var measured []string
 	for i, step := range line.steps {
 		if step > 0 {
 			measured = append(measured, fmt.Sprintf("%.2fs", line.gaps[len(line.gaps)-1][i].Seconds()))
 		}
 	}
-	d.Seen = fmt.Sprintf("was retried as %s, with gaps of %s", d.Shape, strings.Join(measured, ", "))
+	if d.Seen = fmt.Sprintf("was retried as %s, with gaps of %s", d.Shape, strings.Join(measured[:min(len(measured), shown)], ", ")); len(measured) > shown {
+		d.Seen += " and more"
+	}
 	convincing := best.close > 1 || best.close == 1 && len(measured) >= telling
 	if oddBackoff(best.backoff) > plain {
 		convincing = best.close > 2
 	}
-	d.unclear = d.Jitter > 0 || !convincing
+	d.unclear, d.varies = !convincing, d.Jittered() || best.close == 0 && line.varies()
 	switch {
-	case d.Jitter > 0:
+	case d.Jittered():
 		d.doubt("The waits differ from trial to trial, which is drafted as jitter. A few trials give its size and the delays only roughly: take them from the service's settings.")
 	case best.close == 0:
 		d.doubt("No trial kept closely to this schedule: the machine was busy, attempts take long, or the service follows another kind of schedule.")
@@ -262,7 +292,7 @@ func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
 	if rival != nil {
 		d.doubt("The same waits follow from a strategy of type %s.", rival.Strategy)
 	}
-	if d.Backoff.Strategy != contract.Fixed && d.Backoff.Cap == 0 {
+	if d.Backoff.Strategy != contract.Fixed && d.Backoff.Strategy != contract.List && d.Backoff.Cap == 0 {
 		d.doubt("No cap was reached: if the service has one, it is %s or more.", verdict.Stated(d.Backoff.Delay(d.Retries)))
 	}
 	if d.Shape == contract.HandOver {

@@ -46,6 +46,8 @@ var _ = Describe("Infer", func() {
 		Entry(nil, "publish-then-wait 3 fixed 0s", times{0.005, 0.01, 0.02, 0.03}),
 		Entry(nil, "wait-then-publish 1 fixed 5s", times{5.02, 5.03}),
 		Entry(nil, "wait-then-publish 3 exponential 500ms x2", times{0.51, 1.52, 3.53, 3.54}),
+		Entry(nil, "publish-then-wait 3 list [1s 5s 30s]", times{0.01, 1.02, 6.03, 36.04}),
+		Entry(nil, "wait-then-publish 4 list [1s 3s 1m0s]", times{1.01, 4.02, 64.03, 124.04, 124.05}),
 		// Records that are held for a long poll.
 		Entry(nil, "publish-then-wait 3 exponential 1s x2", times{0.52, 1.51, 3.02, 7.53}),
 		Entry(nil, "publish-then-wait 3 exponential 1s x2", times{0.52, 1.02, 3.52, 7.03}),
@@ -119,7 +121,7 @@ var _ = Describe("Infer", func() {
 		Entry(nil, "No cap was reached", times{0, 1, 3, 7}),
 		Entry(nil, "type linear", times{0, 1, 3}),
 		Entry(nil, "One wait", times{0, 1}),
-		Entry(nil, "No trial kept closely", times{0, 5, 6, 15}),
+		Entry(nil, "No trial kept closely", times{0.3, 1.55, 3.6, 7.9}),
 	)
 
 	It("has no doubt of a plain fixed schedule", func() {
@@ -173,14 +175,39 @@ var _ = Describe("Infer", func() {
 			HaveField("Found()", true), HaveField("Retries", 0), HaveField("Doubts", ContainElement(ContainSubstring("only bad messages")))))
 	})
 
-	It("drafts nothing for a service that never gives up", func() {
-		t := send(e, "declined")
-		for k := range discover.MostRetries + 1 {
-			t.on("orders.retry", float64(k))
+	It("drafts unlimited retries for a service that never gives up", func() {
+		t := send(e, "declined").on("orders.retry", 0, 1, 3)
+		for k := range discover.MostRetries - 2 {
+			t.on("orders.retry", float64(7+5*k))
 		}
 		Expect(discover.WatchUntil(e, t.Trial, 0)).To(Equal(t.Sent.At))
-		Expect(discover.Infer(e)).To(And(HaveField("Found()", false), HaveField("Doubts", ContainElement(ContainSubstring("never to give up")))))
+		draft := discover.Infer(e)
+		Expect(stated(draft)).To(Equal("publish-then-wait 51 exponential 1s x2 cap 5s"))
+		Expect(draft).To(And(HaveField("Unlimited", true), HaveField("Doubts", ContainElement(ContainSubstring("no probe with expect: exhausted")))))
 	})
+
+	// About one draft in ten is a near miss.
+	DescribeTable("names the kind of a jitter, and its bounds", func(want string, wait func(share, delay, before float64) float64) {
+		count := map[string]int{}
+		for seed := range uint64(6) {
+			e, random := evidence(), rand.New(rand.NewPCG(seed, 0))
+			for send(e, "valid"); discover.Next(e) != nil; {
+				seen, before := times{0}, 1.0
+				for k, delay := range []float64{1, 2, 4} {
+					before = wait(random.Float64(), delay, before)
+					seen = append(seen, seen[k]+before+0.005)
+				}
+				send(e, "declined").calls(0, seen...).on("orders.dlq", seen[3])
+			}
+			count[stated(discover.Infer(e))]++
+		}
+		Expect(count["in-process 3 exponential "+want]).To(BeNumerically(">=", 4), "%v", count)
+	},
+		Entry(nil, "1s x2 jitter full", func(share, delay, _ float64) float64 { return share * delay }),
+		Entry(nil, "1s x2 jitter equal", func(share, delay, _ float64) float64 { return (1 + share) * delay / 2 }),
+		Entry(nil, "1s x2 jitter 0.5", func(share, delay, _ float64) float64 { return (0.5 + share) * delay }),
+		Entry(nil, "3s x3 jitter decorrelated", func(share, _, before float64) float64 { return 1 + share*(3*before-1) }),
+	)
 })
 
 var _ = Describe("Next", func() {
@@ -204,7 +231,7 @@ var _ = Describe("Next", func() {
 	})
 
 	It("repeats an unclear probe, but not for ever", func() {
-		Expect(sequence(evidence(), failing(0, 5, 6, 15))).To(Equal([]string{"valid", "declined", "declined", "declined", "declined"}))
+		Expect(sequence(evidence(), failing(0.3, 1.55, 3.6, 7.9))).To(Equal([]string{"valid", "declined", "declined", "declined", "declined"}))
 	})
 
 	It("repeats a trial during which a topic appeared, and goes by the repeat", func() {
@@ -232,8 +259,8 @@ var _ = DescribeTable("WatchUntil",
 		t.Closed = 0
 		Expect(discover.WatchUntil(e, t.Trial, seconds(silence)) - t.Sent.At).To(Equal(seconds(want)))
 	},
-	Entry("waits out a silence", 0.0, 30.0, func(trial) {}),
-	Entry("scales with the gaps", 0.0, 120.0, func(t trial) { t.on("orders.retry", 0, 20) }),
+	Entry("waits out a silence", 0.0, 35.0, func(trial) {}),
+	Entry("scales with the gaps", 0.0, 280.0, func(t trial) { t.on("orders.retry", 0, 20) }),
 	Entry("ends soon after a dead letter", 0.0, 4.5, func(t trial) { t.fails(0, 1, 3) }),
 	Entry("keeps to the time given", 60.0, 63.0, func(t trial) { t.fails(0, 1, 3) }),
 	Entry("waits for a call that hangs", 2.0, 3600.0, func(t trial) { t.Calls = []history.Call{{Failed: true}} }),

@@ -58,7 +58,9 @@ func (o overlay) addPolicy(d Draft) {
 		if len(d.RetryAddresses) > 0 {
 			o.refer(retry, d, d.RetryAddresses[0], "Retry", d.RetryForm, d.Counter)
 		}
-		set(retry, "maxAttempts", d.Retries)
+		if set(retry, "maxAttempts", d.Retries); d.Unlimited {
+			set(retry, "maxAttempts", "unlimited")
+		}
 		writeStrategy(below(retry, "strategy"), d.Backoff)
 	}
 	if d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil {
@@ -74,6 +76,7 @@ func (o overlay) addPolicy(d Draft) {
 	extend("attemptCounter", d.Counter, d.Counter != "")
 	extend("original", d.Original, d.Original != "")
 	extend("jitter", d.Jitter, d.Jitter > 0)
+	extend("jitter", string(d.JitterKind), d.JitterKind != "")
 	lines := []string{"Seen: " + d.Seen}
 	for _, doubt := range d.Doubts {
 		lines = append(lines, "Unsure: "+doubt)
@@ -83,6 +86,15 @@ func (o overlay) addPolicy(d Draft) {
 
 func writeStrategy(strategy *yaml.Node, backoff contract.Backoff) {
 	set(strategy, "type", string(backoff.Strategy))
+	if backoff.Strategy == contract.List {
+		var seconds []float64
+		for _, delay := range backoff.Delays {
+			seconds = append(seconds, delay.Seconds())
+		}
+		set(strategy, "delaysSeconds", seconds)
+		below(strategy, "delaysSeconds").Style = yaml.FlowStyle
+		return
+	}
 	if backoff.Strategy == contract.Fixed {
 		set(strategy, "delaySeconds", backoff.Initial.Seconds())
 		return
@@ -194,7 +206,7 @@ func below(node *yaml.Node, keys ...string) *yaml.Node {
 	return node
 }
 
-// set cannot fail: it is given only text, numbers and lists of text.
+// set cannot fail: it is given only text, numbers and lists of them.
 func set(node *yaml.Node, key string, value any) { _ = below(node, key).Encode(value) }
 
 // comment wraps paragraphs. It escapes all that could end the comment, or that YAML does not allow.

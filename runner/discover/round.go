@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -60,6 +61,14 @@ func oddMultiplier(multiplier float64) float64 {
 func oddBackoff(b contract.Backoff) float64 {
 	cost := oddness(b.Initial)
 	switch {
+	case b.Strategy == contract.List:
+		// Any waits make a list, so it must cost more than a rule that gives the same, and than noise.
+		cost = 4
+		for _, delay := range b.Delays {
+			if cost += 2 + oddness(delay); delay == 0 {
+				cost += 3
+			}
+		}
 	case b.Strategy == contract.Exponential:
 		cost += 0.5 + oddMultiplier(b.Multiplier)
 	case b.Strategy == contract.Linear && b.Increment == b.Initial:
@@ -120,6 +129,21 @@ func backoffsNear(waits [][]time.Duration) []contract.Backoff {
 		}
 	}
 	return all
+}
+
+// listNear gives the list of the roundest delays that are about as long as the shortest of each wait.
+func listNear(waits [][]time.Duration) contract.Backoff {
+	list := contract.Backoff{Strategy: contract.List}
+	for _, values := range waits {
+		cost := func(delay time.Duration) float64 {
+			return oddness(delay) + gapCost(values[0]-delay, 0, longPoll, together+delay/50)
+		}
+		list.Delays = append(list.Delays, slices.MinFunc(roundNear(values...), func(a, b time.Duration) int { return cmp.Compare(cost(a), cost(b)) }))
+	}
+	for n := len(list.Delays); n > 1 && list.Delays[n-1] == list.Delays[n-2]; n-- {
+		list.Delays = list.Delays[:n-1]
+	}
+	return list
 }
 
 func growthsFrom(initial time.Duration, second []time.Duration) []contract.Backoff {

@@ -15,11 +15,13 @@ const (
 	MostRetries = 50
 	// longestTrial ends the watch on a service whose waits grow without end.
 	longestTrial = time.Hour
-	mostTrials   = 4
+	// A probe is sent up to mostTrials times, and more often to find the bounds of a jitter.
+	mostTrials, mostJitteredTrials = 4, 12
 
 	// Silence ends a trial after leastSilence, or after gapGrowth times its longest gap if that is more.
-	leastSilence = 30 * time.Second
-	gapGrowth    = 5
+	// Both are just above a step that lists of delays often take.
+	leastSilence = 35 * time.Second
+	gapGrowth    = 13
 	// afterOutcome is enough once a trial has ended in a known way.
 	afterOutcome = 1500 * time.Millisecond
 	// afterHealthy is for a message that is not meant to fail, and may rightly cause nothing.
@@ -27,12 +29,14 @@ const (
 )
 
 // Prepare readies an operation that has no retry route: it adds the scenario in which the stand-in
-// fails every call, and a policy that is only there to bound what a trial keeps.
+// fails every call that is watched, and a policy that only bounds what a trial keeps and what counts as a driver's repeat.
 func Prepare(operation *scenarios.Operation) {
-	operation.Retry = &contract.Retry{MaxAttempts: MostRetries, Shapes: []contract.Shape{contract.InProcess}}
+	operation.Retry = &contract.Retry{
+		MaxAttempts: MostRetries, Shapes: []contract.Shape{contract.InProcess}, Backoff: contract.Backoff{Strategy: contract.Fixed, Initial: 500 * time.Millisecond},
+	}
 	operation.Scenarios = slices.DeleteFunc(operation.Scenarios, func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown })
 	for i := 0; i < len(operation.Dependencies) && operation.Working() != nil; i++ {
-		operation.Scenarios = append(operation.Scenarios, operation.Outage(i, scenarios.AlwaysFails, contract.Exhausted, 0))
+		operation.Scenarios = append(operation.Scenarios, operation.Outage(i, scenarios.AlwaysFails, contract.Exhausted, MostRetries+1))
 	}
 }
 
@@ -91,7 +95,7 @@ func Next(e Evidence) *scenarios.Scenario {
 			if i := slices.IndexFunc(e.partWay(), due); i >= 0 && draft.totalOnly {
 				return e.partWay()[i]
 			}
-			if draft.unclear && len(e.trialsOf(scenario)) < mostTrials {
+			if trials := len(e.trialsOf(scenario)); draft.unclear && trials < mostTrials || draft.varies && trials < mostJitteredTrials {
 				return scenario
 			}
 			return nil

@@ -27,7 +27,7 @@ const (
 // RepeatWindow is how soon after a cut the same bytes are the driver's doing, and no retry. It is well below a halved wait.
 func RepeatWindow(retry *contract.Retry) time.Duration {
 	window := longestRepeat
-	for k := 1; retry != nil && k <= max(1, len(retry.Backoff.Delays)) && retry.Backoff.Strategy != ""; k++ {
+	for k := 1; retry != nil && k <= max(1, len(retry.Backoff.Delays)); k++ {
 		window = min(window, retry.Wait(retry.Backoff.Delay(k)).Least()*2/5)
 	}
 	return window
