@@ -86,6 +86,22 @@ var _ = Describe("run", func() {
 		Expect(refusal).To(And(exitWith(2), HaveField("Err", MatchRegexp(`api.yaml:\d+.*--allow-hooks`))))
 		Expect(os.ReadDir(".")).To(HaveLen(1))
 	})
+
+	DescribeTable("nor for one that", func(extension string, code int, says string, flags ...string) {
+		inNewFolder(withoutRetries)
+		save("more.yaml", "operations: {processOrder: {x-contract-test: {"+extension+"}}}")
+		refusal := cli(append([]string{"run", "--spec", "api.yaml", "--overlay", "more.yaml"}, flags...)...)
+		Expect(refusal).To(exitWith(code))
+		Expect(strings.Join(strings.Fields(refusal.Out+refusal.Err), " ")).To(And(ContainSubstring(says), Not(ContainSubstring("hunter2"))))
+		Expect(os.ReadDir(".")).To(HaveLen(2))
+	},
+		Entry("has a check", "probes: [{name: p, expect: handled, check: touch checked}]", 2, "--allow-hooks", "--", "touch", "started"),
+		Entry("has a relay", "dependency: {type: tcp, env: A, upstream: '127.0.0.1:1'}", 2, "--allow-hooks", "--", "touch", "started"),
+		Entry("puts more than an address in a variable", "dependency: {env: A, value: '--title={port} --require=x'}", 2, "--allow-hooks", "--", "touch", "started"),
+		Entry("wants TLS for a running service", "dependency: {port: 1, tls: true}", 2, "certificate", "--broker", "127.0.0.1:1"),
+		Entry("names a server that is not there", "dependency: {type: tcp, env: A, value: 'redis://:hunter2@{address}', upstream: '127.0.0.1:1'}", 3,
+			"upstream cannot be reached", "--allow-hooks", "--", "touch", "started"),
+	)
 })
 
 func addHooks(before, after string) {

@@ -42,6 +42,27 @@ var _ = Describe("routes", func() {
 		Entry(nil, "type: linear, initialDelay: PT1S, delayIncrement: PT2S, maxDelaySeconds: 4", 1.0, 3.0, 4.0),
 		Entry(nil, "type: exponential, initialDelaySeconds: 1, multiplier: 1.5", 1.0, 1.5, 2.25),
 		Entry(nil, "type: exponential, initialDelay: PT1M, multiplier: 3, maxDelay: PT5M", 60.0, 180.0, 300.0),
+		Entry(nil, "type: list, delaysSeconds: [1, 5, 30]", 1.0, 5.0, 30.0),
+		Entry(nil, "type: list, delays: [PT0S, PT1M]", 0.0, 60.0, 60.0),
+	)
+
+	DescribeTable("unlimited retries are followed", func(strategy string, retries int) {
+		document := strings.Replace(withStrategy(strategy), "maxAttempts: 3", "maxAttempts: unlimited", 1)
+		Expect(load(document).operation().Retry).To(And(HaveField("Unlimited", true), HaveField("MaxAttempts", retries)))
+		Expect(editorViolations(document)).To(BeEmpty())
+	},
+		Entry("past the usual limits", "type: fixed, delaySeconds: 1", 12),
+		Entry("twice past the cap", "type: linear, initialDelaySeconds: 1, delayIncrementSeconds: 1, maxDelaySeconds: 20", 22),
+		Entry("for an hour", "type: exponential, initialDelaySeconds: 1, multiplier: 2", 11),
+		Entry("at least three times", "type: fixed, delay: PT1H", 3),
+	)
+
+	DescribeTable("jitter makes a delay of 4 s", func(jitter string, least, most time.Duration) {
+		Expect(load(withExtension("jitter: " + jitter)).operation().Retry.Wait(4 * time.Second)).To(And(HaveField("Least()", least), HaveField("Most()", most)))
+	},
+		Entry(nil, "0.25", 3*time.Second, 5*time.Second),
+		Entry(nil, "full", time.Duration(0), 4*time.Second),
+		Entry(nil, "equal", 2*time.Second, 4*time.Second),
 	)
 
 	It("reads what more is promised", func() {
@@ -122,6 +143,11 @@ var _ = Describe("routes", func() {
 		Entry("no retries", operationWith(strings.Replace(retry, ": 3", ": 0", 1)), `:11 error: maxAttempts must be at least 1, and is 0`),
 		Entry("too many retries", operationWith(strings.Replace(retry, ": 3", ": 1e30", 1)), `maxAttempts must be at most 1000`),
 		Entry("half a retry", operationWith(strings.Replace(retry, ": 3", ": 1.5", 1)), `maxAttempts must be an integer`),
+		Entry("another word for unlimited", operationWith(strings.Replace(retry, ": 3", ": infinite", 1)), `error: maxAttempts must be.*unlimited`),
+		Entry("an unknown jitter", withExtension("jitter: ful"), `error: jitter must be.*full`),
+		Entry("no delays", withStrategy("type: list, delaysSeconds: []"), `error: delaysSeconds must`),
+		Entry("seconds among durations", withStrategy("type: list, delays: [PT1S, 5]"), `error: delays is not a valid duration: 5`),
+		Entry("two lists", withStrategy("type: list, delays: [PT1S], delaysSeconds: [1]"), `either delaysSeconds or delays`),
 		Entry("maxAttempt", operationWith(strings.Replace(retry, "maxAttempts", "maxAttempt", 1)), `error.*did you mean "maxAttempts"`),
 		Entry("no strategy", operationWith(`retry: {`+again+`, maxAttempts: 1}`), `error: a retry route has no strategy`),
 		Entry("an empty route", operationWith(`retry:`), `error: a retry route must be a mapping, and is empty`),
@@ -161,6 +187,8 @@ var _ = Describe("routes", func() {
 		Entry("a retry without a channel", operationWith(strings.Replace(retry, again+",", "", 1)), `error: x-retry has no channel.*in-process`),
 		Entry("a zero cap", withStrategy("type: fixed, delay: PT1S, maxDelay: PT0S"), `error: this duration must be above zero`),
 		Entry("a low cap", withStrategy("type: fixed, delay: PT2S, maxDelay: PT1S"), `warning: the cap of 1s`),
+		Entry("delays that are never used", withStrategy("type: list, delaysSeconds: [1, 2, 3, 4]"), `warning: the strategy lists 4 delays`),
+		Entry("exhausted without a limit", strings.Replace(withExtension("probes: [{name: p, expect: exhausted}]"), ": 3,", ": unlimited,", 1), `error: retries that are unlimited cannot`),
 		Entry("an overflow", withStrategy("type: fixed, delay: PT99999999999999999999H"), `error.*ten years`),
 		Entry("a key beside $ref", operationWith(`deadLetter: {$ref: '#/x-d', maxWaitTime: PT1S}`)+`x-d: {`+again+`}`, `error: maxWaitTime is ignored beside`),
 		Entry("deadletter", operationWith(`deadletter: {}`), `error.*did you mean "deadLetter"`),

@@ -46,14 +46,26 @@ func (h grpcHandler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Grpc-Status", codeUnavailable)
 		w.Header().Set("Grpc-Message", onPurpose)
 	case dependency.Upstream != "" && dependency.TLS:
-		pass(w, request, "https://"+dependency.Upstream, h.transport)
+		pass(w, request, "https://"+dependency.Upstream, stream{h.transport, request.Body})
 	case dependency.Upstream != "":
-		pass(w, request, "http://"+dependency.Upstream, h.transport)
+		pass(w, request, "http://"+dependency.Upstream, stream{h.transport, request.Body})
 	default:
 		w.Header().Set("Content-Type", "application/grpc")
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", codeOK)
 		_, _ = io.WriteString(w, message)
 	}
+}
+
+// stream lets the transport close a request's body, which the proxy would not: a server may end a call whose client is still sending.
+type stream struct {
+	transport http.RoundTripper
+	body      io.ReadCloser
+}
+
+func (s stream) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.WithContext(request.Context())
+	request.Body = s.body
+	return s.transport.RoundTrip(request)
 }
 
 // readFirstMessage does not wait for more, since a client that streams may first await an answer.

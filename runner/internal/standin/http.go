@@ -59,7 +59,10 @@ func callOf(request *http.Request, read func(body io.Reader)) Call {
 	var body bytes.Buffer
 	read(io.TeeReader(io.LimitReader(request.Body, searchedBody), &body))
 	call.Text = fmt.Appendf(bytes.Clone(body.Bytes()), "\n%s\n%v", request.RequestURI, request.Header)
-	request.Body = io.NopCloser(io.MultiReader(&body, request.Body))
+	request.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(&body, request.Body), request.Body}
 	return call
 }
 

@@ -58,6 +58,16 @@ var _ = Describe("a stand-in", func() {
 		Expect(post(ctx, start(contract.Dependency{Fail: contract.FailWithStatus, FailStatus: 429}, true), "")).To(HavePrefix("429 "))
 	})
 
+	It("answers a side call by its method and path, and asks about no such call", func(ctx SpecContext) {
+		side := func(method, path string) contract.Dependency {
+			return contract.Dependency{Fail: contract.FailWithStatus, FailStatus: 503, SideCalls: []contract.SideCall{{Method: method, Path: path, Answer: contract.Answer{Status: 202}}}}
+		}
+		Expect(post(ctx, start(side("GET", "/pay"), true), "")).To(HavePrefix("503 "))
+		Expect(post(ctx, start(side("", "/pay/*"), true), "")).To(HavePrefix("503 "))
+		Expect(post(ctx, start(side("POST", "/*"), true), "")).To(HavePrefix("202 "))
+		Expect(calls).To(BeEmpty())
+	})
+
 	It("fails with a reset", func(ctx SpecContext) {
 		Expect(post(ctx, start(contract.Dependency{Fail: contract.FailWithReset}, true), "")).Error().To(HaveOccurred())
 		Expect(calls).To(HaveLen(1))
