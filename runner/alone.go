@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"example.com/contract-test/runner/clock"
 	"example.com/contract-test/runner/history"
@@ -56,8 +57,13 @@ func (o *operation) borrow(ctx context.Context, scenario *scenarios.Scenario) (*
 		}
 	}
 	var candidates []*scenarios.Scenario
-	for _, t := range o.assess().Evidence().Used {
-		candidates = append(candidates, t.Source)
+	a := o.assess()
+	used := a.Evidence().Used
+	for _, t := range a.Trials {
+		// One that shared a call has yet to be tried alone.
+		if slices.Contains(used, t) || t.Apart && t.UsesUp() && o.plan.UsedUpBy(t.Source) {
+			candidates = append(candidates, t.Source)
+		}
 	}
 	if declared != nil {
 		candidates = append(candidates, declared)

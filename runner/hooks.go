@@ -56,7 +56,9 @@ func (o *operation) runChecks(ctx context.Context) {
 	for _, t := range o.assess().Trials {
 		due := len(t.Source.Check) > 0 && t.Judged() && !t.Apart && t.Flaw <= judge.Mistimed && t.Doubt != history.Duplicated
 		if due && !t.Checked && checked[t.Probe] < judge.Often && (!failed || t.Purpose == history.First) && ctx.Err() == nil {
-			t.Hooks, t.Checked, o.assessed = append(t.Hooks, o.runHooks(ctx, t.Source, hooks.AtOutcome, t.Token)...), true, nil
+			if failures := o.runHooks(ctx, t.Source, hooks.AtOutcome, t.Token); ctx.Err() == nil {
+				t.Hooks, t.Checked, o.assessed = append(t.Hooks, failures...), true, nil
+			}
 		}
 		if t.Checked {
 			checked[t.Probe], failed = checked[t.Probe]+1, failed || !t.PassedCheck()

@@ -14,7 +14,7 @@ import (
 var beyondTime = []verdict.ID{
 	verdict.RetryMisrouted, verdict.MessageMisrouted, verdict.PayloadSchema, verdict.HeaderSchema,
 	verdict.CorrelationLost, verdict.CounterWrong, verdict.OriginalAltered, verdict.KeyLost, verdict.HeaderLost,
-	verdict.NothingPromised, verdict.NothingRun, verdict.PolicyNotExercised,
+	verdict.NothingPromised, verdict.NothingRun, verdict.PolicyNotExercised, verdict.AttemptsNotSeen,
 	verdict.ID(history.Unusable), verdict.ID(history.ClockNotMoved),
 }
 

@@ -136,13 +136,14 @@ type Doubt string
 
 // The doubts.
 const (
-	WrongTime  Doubt = "a wait was off"
-	Ambiguous  Doubt = "the waits also fit a mistake"
-	Misplaced  Doubt = "a record was missing or extra, perhaps by no fault of the service"
-	Duplicated Doubt = "the service may have taken a copy for a duplicate"
-	Unspared   Doubt = "it was dead-lettered beside failing messages"
-	SharedCall Doubt = "it shared a call that was made to fail"
-	HeldUp     Doubt = "it was held up behind other messages"
+	WrongTime   Doubt = "a wait was off"
+	Ambiguous   Doubt = "the waits also fit a mistake"
+	Misplaced   Doubt = "a record was missing or extra, perhaps by no fault of the service"
+	Duplicated  Doubt = "the service may have taken a copy for a duplicate"
+	Unspared    Doubt = "it was dead-lettered beside failing messages"
+	SharedCall  Doubt = "it shared a call that was made to fail"
+	CalledAgain Doubt = "its call came again after it had succeeded"
+	HeldUp      Doubt = "it was held up behind other messages"
 )
 
 // Trial is one sending of a probe, and all that it caused.

@@ -80,7 +80,7 @@ func (o *Operation) Assess(stalls []history.Span) *Assessment {
 	var trials []*Trial
 	for i, recorded := range o.History.Trials {
 		t := &Trial{Trial: recorded, Index: i, Speaks: named[recorded.Scenario], Source: named[recorded.Probe], Latest: recorded.Sent.Place}
-		t.Events = o.eventsOf(t)
+		t.Events = o.eventsOf(t, t.Calls, t.Source.Kind == scenarios.DependencyDown && t.Speaks.Kind != scenarios.Crash)
 		t.Noise = o.noise(t, stalls)
 		trials = append(trials, t)
 	}
@@ -113,9 +113,7 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Dur
 		t := new(*original)
 		t.Overhead, t.deadLettersMeasured = o.overheadOf(t.Probe, measures), measures.deadLetter.known
 		if t.align(o.schedules(t, shape, known), o.Rules); t.mustRunApart() {
-			t.Apart = true
-			t.Events = o.eventsOf(t)
-			t.align(o.anyOutcome(t, shape), o.Rules)
+			t.align(o.setApart(t, shape, known), o.Rules)
 		}
 		o.compare(t)
 		if read = append(read, t); !t.Judged() {

@@ -78,16 +78,71 @@ func (t *Trial) mustRunApart() bool {
 	return t.Crash == nil && slices.ContainsFunc(t.Calls, func(call history.Call) bool { return call.ForOthers || call.Shared && call.Failed && t.Flaw >= Early })
 }
 
-// anyOutcome gives the schedules of such a trial, whose failed calls are left out: it may end in any way, but must not vanish.
-func (o *Operation) anyOutcome(t *Trial, shape contract.Shape) (all []schedule.Schedule) {
-	for _, outcome := range []contract.Outcome{contract.Handled, contract.Recovered, contract.Exhausted, contract.Rejected} {
+// setApart gives such a trial the events and schedules that are left. A probe that only we made fail is handled if its last call
+// succeeds, and else has used up the policy in its last calls. Any other may end in any way, but must not vanish.
+func (o *Operation) setApart(t *Trial, shape contract.Shape, k known) (all []schedule.Schedule) {
+	outcomes, view := []contract.Outcome{contract.Handled, contract.Recovered}, schedule.View{Effects: true, Move: o.moveDelay(t)}
+	calls, succeeded := t.Calls, !t.Calls[len(t.Calls)-1].Failed
+	switch {
+	case t.Source.Kind != scenarios.DependencyDown && (t.Source.Fails() || !k.handled[t.Probe]):
+		if outcomes = append(outcomes, contract.Exhausted); o.Plan.DeadLetter != nil {
+			outcomes = append(outcomes, contract.Rejected)
+		}
+	case !succeeded && !o.Plan.Unlimited():
+		calls = slices.DeleteFunc(slices.Clone(calls), func(call history.Call) bool { return !call.Failed })
+		calls = calls[max(0, len(calls)-1-len(schedule.UsingUp(o.Plan.Operation, shape).Delays)):]
+		outcomes, view.Attempts = []contract.Outcome{contract.Exhausted}, true
+	}
+	t.Apart = true
+	t.Events = o.eventsOf(t, calls, view.Attempts)
+	for _, outcome := range outcomes {
 		for _, s := range schedule.For(o.Plan.Operation, &scenarios.Scenario{Expect: outcome}, shape, t.Count(schedule.Retry)) {
-			if outcome != contract.Rejected || o.Plan.DeadLetter != nil {
-				all = append(all, s.SeenThrough(schedule.View{Effects: true, Move: o.moveDelay(t)})...)
-			}
+			all = append(all, s.SeenThrough(view)...)
 		}
 	}
 	return all
+}
+
+// MayFailOn reports whether the calls that the trial is held to may not be its last.
+func (t *Trial) MayFailOn() bool { return t.Apart && t.Shows(schedule.Attempt) && !t.Ended }
+
+// retriedAfterSuccess gives the first call that repeats one which succeeded. A handler may make any number of calls,
+// so it takes the same request after each of the policy's next two waits. One wait will do for the last, but not on a relay, whose requests all look alike.
+func (o *Operation) retriedAfterSuccess(calls []history.Call) *history.Call {
+	const telling = 2
+	retry, first := o.Plan.Retry, slices.IndexFunc(calls, func(call history.Call) bool { return !call.Failed })
+	if retry == nil || first < 0 || calls[first].By != history.ByToken {
+		return nil
+	}
+	needed, relayed := min(telling, retry.MaxAttempts-first), o.relayed(calls[first].Dependency)
+	if retry.Unlimited {
+		needed = telling
+	}
+	var again []*history.Call
+	attempt, last := calls[first], calls[first]
+	for i := first + 1; i < len(calls) && len(again) < needed; i++ {
+		wait, gap := retry.Wait(retry.Backoff.Delay(first+len(again)+1)), calls[i].From-last.To
+		switch last = calls[i]; {
+		case gap <= AtOnce:
+		case last.Failed, last.Request != attempt.Request, last.Dependency != attempt.Dependency, relayed && (needed < telling || wait.Least() <= AtOnce),
+			gap < earliest(wait), gap > wait.Most()+Inexact(wait.Due)+usualLag:
+			return nil
+		default:
+			again = append(again, &calls[i])
+		}
+	}
+	if len(again) < max(1, needed) {
+		return nil
+	}
+	return again[0]
+}
+
+// CalledAgain gives the event of that call, or nil.
+func (t *Trial) CalledAgain() *Event {
+	if i := slices.IndexFunc(t.Events, func(e Event) bool { return e.Again && e.Sees == schedule.Attempt }); i >= 0 {
+		return &t.Events[i]
+	}
+	return nil
 }
 
 // Succeeded reports whether a call of the trial was let through. Later ones do not undo that.

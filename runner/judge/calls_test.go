@@ -42,9 +42,28 @@ var _ = DescribeTable("a probe that shared a call which was made to fail", func(
 	Entry("may recover later than planned", "dependency recovered 1", true, "failed 0,1 served 3", "failed 0 served 1", "passed"),
 	Entry("may be tried once more on its own", "dependency exhausted 4", false, "failed 0,0.1,1.1,3.1,7.1 dead 7.1", outageCourse, "passed"),
 	Entry("is still held to its schedule alone", "dependency exhausted 4", false, "failed 0,1,3,7 served 15", "failed 0,1,3,7 served 15", "failed retry-too-many"),
-	Entry("must not vanish", "handled", true, "consumed failed 0,1,3,7", "served 0", "failed message-lost"),
+	Entry("must not vanish", "handled", true, "consumed failed 0,1,3,7", "served 0", "failed dead-letter-missing"),
+	Entry("must not vanish if it was poison", "schema-violation", true, "consumed failed 0", "dead 0", "failed message-lost"),
+	Entry("must not be given up at once", "handled", true, "failed 0 dead 0", "served 0", "failed retry-missing"),
+	Entry("must not be retried with no wait", "dependency exhausted 4", false, "failed 0,0.1,0.2,0.3,0.4 dead 0.4", outageCourse, "failed retry-early"),
+	Entry("must not be dead-lettered once it has succeeded", "handled", true, "failed 0 served 1 dead 7", "served 0", "failed dead-letter-unexpected"),
 	Entry("must not vanish if it was to fail too", "dependency exhausted 4", false, "consumed failed 0,1,3,7", outageCourse, "failed dead-letter-missing"),
 	Entry("must not be dead-lettered twice", "handled", true, "failed 0,1,3,7 dead 7,7", "served 0", "failed dead-letter-duplicate"),
+)
+
+var _ = DescribeTable("calls after one that succeeded", func(protocol contract.Protocol, probe, course, want string) {
+	r := given(exponential(3, 1, 2), inProcess, calling(protocol))
+	see(r.trials.Trials[0], "served", 0)
+	r.always(outage, outageCourse).always(probe, course, eachCall(func(_ int, call *history.Call) { call.By = history.ByToken }))
+	Expect(r.said()).To(Equal(want))
+},
+	Entry("are retries if they keep the policy's waits", contract.TCP, "dependency recovered 1", "failed 0 served 1,1.01,3,3.01,7", "failed retry-unexpected"),
+	Entry("also for a message that never failed", contract.HTTP, "handled", "served 0,1,3,7", "failed retry-unexpected"),
+	Entry("also if only one wait is left", contract.HTTP, "dependency recovered 2", "failed 0,1 served 3,7", "failed retry-unexpected"),
+	Entry("are one attempt if they follow at once", contract.HTTP, "handled", "served 0,0.1,0.2,0.3", "passed"),
+	Entry("or at other times", contract.HTTP, "handled", "served 0,1,2,3", "passed"),
+	Entry("or only once on a relay, as from an outbox", contract.TCP, "dependency recovered 2", "failed 0,1 served 3,7", "passed"),
+	Entry("show nothing of a probe that fails by itself", contract.HTTP, "exhausted", "served 0,1,3,7 dead 7", "passed"),
 )
 
 var _ = DescribeTable("a relay", func(course string, change func(int, *history.Call), want, says string) {

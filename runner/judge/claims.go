@@ -69,7 +69,7 @@ func (a *Assessment) Evidence() (proof Proof) {
 			proof.Handled = append(proof.Handled, t)
 		}
 		usedUp := t.UsesUp() && (t.Shows(schedule.Retry) || !otherwise[t.Probe]) || t.Outcome == contract.Rejected && a.Plan.Retry == nil
-		if usedUp && !t.Apart && len(t.Pairs) > 0 && (t.Standing == Sound || t.Standing == Cleared && t.Flaw <= Mistimed) {
+		if usedUp && (!t.Apart || t.Source.Expect == contract.Exhausted && t.Flaw == None) && len(t.Pairs) > 0 && (t.Standing == Sound || t.Standing == Cleared && t.Flaw <= Mistimed) {
 			proof.Used = append(proof.Used, t)
 		}
 	}

@@ -21,6 +21,7 @@ type Event struct {
 	// Record indexes the trial's records, or is -1. Deliveries is the broker's count of attempts, or zero.
 	Record, Deliveries int
 	// Again marks a last reply that is the same as an earlier one. Replies that differ may be parts, or reports of failures.
+	// It also marks an attempt that follows a success.
 	Again bool
 }
 
@@ -28,9 +29,9 @@ var signs = map[contract.Role]schedule.Sign{
 	contract.AsRetry: schedule.Retry, contract.AsDeadLetter: schedule.DeadLetter, contract.AsReply: schedule.Reply, contract.AsSend: schedule.Send,
 }
 
-// eventsOf leaves out what a service may rightly repeat: calls after one that succeeded, and all that follows a kill.
-// It also leaves out what the next operation did with the probe.
-func (o *Operation) eventsOf(t *Trial) []Event {
+// eventsOf takes the calls for attempts, or else the first that succeeds for an effect. It leaves out what a service may
+// rightly repeat: further calls of an attempt that succeeded, and all that follows a kill. It also leaves out what the next operation did with the probe.
+func (o *Operation) eventsOf(t *Trial, calls []history.Call, attempts bool) []Event {
 	events := make([]Event, 0, len(t.Records)+len(t.Calls))
 	add := func(e Event, at time.Duration) {
 		for _, call := range t.Calls {
@@ -46,17 +47,19 @@ func (o *Operation) eventsOf(t *Trial) []Event {
 			events = append(events, e)
 		}
 	}
-	for _, call := range t.Calls {
-		sign := schedule.Effect
-		if t.Source.Kind == scenarios.DependencyDown && !t.Apart && t.Speaks.Kind != scenarios.Crash {
-			sign = schedule.Attempt
-		}
-		if sign == schedule.Attempt || !call.Failed {
-			add(Event{Sees: sign, Record: -1}, call.From)
+	for _, call := range calls {
+		if attempts {
+			add(Event{Sees: schedule.Attempt, Record: -1}, call.From)
+		} else if !call.Failed {
+			add(Event{Sees: schedule.Effect, Record: -1}, call.From)
 		}
 		if !call.Failed {
 			break
 		}
+	}
+	// A probe that fails by itself does so after its call.
+	if call := o.retriedAfterSuccess(calls); call != nil && !t.Apart && (attempts || !t.Source.Fails() && t.Source.Expect != "") {
+		add(Event{Sees: schedule.Attempt, Record: -1, Again: true}, call.From)
 	}
 	for i, record := range t.Records {
 		sign := signs[o.Plan.RoleOf(record.Address)]

@@ -73,14 +73,17 @@ func (a *Assessment) standingOf(t *Trial, duplicate, misplaced bool) (Standing, 
 	switch {
 	case !t.Judged():
 		return Unjudged, ""
-	case !proven && t.Missing > 0:
+	case !proven && t.Missing > 0, t.Closed == 0 && t.MayFailOn():
 		return Open, ""
-	case t.Apart && t.Flaw <= Mistimed:
-		return Suspect, history.SharedCall
-	case t.Flaw == None:
+	case t.Flaw == None && !t.Apart:
 		return Sound, ""
 	case t.Source.Kind == scenarios.DependencyDown && t.Alive() && a.BlindTo(t.Source.Dependency) != Sighted:
 		return Undecided, ""
+	case t.Apart && t.Flaw <= Mistimed:
+		return Suspect, history.SharedCall
+	case t.CalledAgain() != nil && len(t.Extra) == 1 && !t.alone():
+		// Another message's failure may have rolled its transaction back.
+		return Suspect, history.CalledAgain
 	case t.Flaw == Unclear:
 		return Suspect, history.Ambiguous
 	case t.Flaw == Mistimed:

@@ -1,11 +1,13 @@
 package asyncapi
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi/tree"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload"
@@ -109,7 +111,7 @@ func (l *loader) checkFit(operation *contract.Operation, probe contract.Probe, a
 
 // misfit is empty if the probe's payload fits a message, and else says how it misses the nearest.
 func (l *loader) misfit(operation *contract.Operation, probe contract.Probe) []payload.Violation {
-	value, err := payload.ParseJSON(probe.Payload)
+	value, err := payload.ParseJSON(bytes.ReplaceAll(probe.Payload, []byte(scenarios.TokenName), []byte(scenarios.Placeholder)))
 	if err != nil {
 		return nil
 	}

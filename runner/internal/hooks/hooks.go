@@ -103,7 +103,7 @@ func (t Trial) After(ctx context.Context, hooks []contract.Hook) []history.HookF
 func (t Trial) Check(ctx context.Context, checks []contract.Hook) []history.HookFailure {
 	for index, check := range checks {
 		if failure := t.run(ctx, ctx, check, cmp.Or(check.Timeout, checkPatience)); failure != nil {
-			failure.Index, failure.Check, failure.Mismatch = index, true, failure.Mismatch && ctx.Err() == nil
+			failure.Index, failure.Check = index, true
 			return []history.HookFailure{*failure}
 		}
 	}

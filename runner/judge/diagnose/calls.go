@@ -45,3 +45,27 @@ func (o operation) encrypted() bool {
 		return slices.ContainsFunc(t.Calls, func(call history.Call) bool { return call.Request == history.EncryptedLink })
 	})
 }
+
+func (f flawed) retriedAfterSuccess() *verdict.Finding {
+	again := f.CalledAgain()
+	if again == nil {
+		return nil
+	}
+	return &verdict.Finding{
+		ID: verdict.RetryUnexpected, Position: f.Plan.Retry.Position,
+		Summary: "a call that had succeeded was made again after the policy's next waits", Expected: "no attempt after one that succeeded",
+		Observed: "the call again, " + verdict.Measured(again.Seen) + " after the probe",
+		Cause:    "the loop that retries goes on after a success, or the service takes the stand-in's answer for a failure; if so, give it one that it accepts",
+	}
+}
+
+// ofSharedOrRepeatedCalls adds to the cause of a wrong count what made the calls unusual.
+func (f flawed) ofSharedOrRepeatedCalls() string {
+	switch {
+	case f.Apart:
+		return ". It shared a call that failed, so look at how the service treats a batch"
+	case slices.ContainsFunc(f.Calls, func(call history.Call) bool { return call.Repeats > 0 }):
+		return fmt.Sprintf(". What came again within %s of a cut was taken for the driver's doing; if those were the retries, their waits are far too short", verdict.Stated(judge.RepeatWindow(f.Plan.Retry)))
+	}
+	return ""
+}

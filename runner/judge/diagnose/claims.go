@@ -144,7 +144,7 @@ func (o operation) holds() string {
 	}
 	tried := 0
 	for _, t := range o.Trials {
-		if t.Judged() && !t.Apart && t.Outcome == o.Proof.Used[0].Outcome {
+		if t.Judged() && (!t.Apart || slices.Contains(o.Proof.Used, t)) && t.Outcome == o.Proof.Used[0].Outcome {
 			tried++
 		}
 	}
@@ -209,6 +209,9 @@ func (o operation) unproved() (notes []string) {
 		note(t.Standing == judge.Duplicate, "that copies of %q go as the first did: the service takes them for duplicates", t.Probe)
 		note(t.Source.Poison() && t.Source.Kind != scenarios.Tombstone && t.Silent() && t.Judged() && o.Plan.DeadLetter != nil && o.Plan.Reply == nil,
 			"that invalid messages which gave no dead letter were handled and not dropped; a reply or a dependency would show it")
+		note(t.Apart && t.Shows(schedule.Attempt) && len(t.Calls) > t.Count(schedule.Attempt), "that a message is tried no more often than the policy allows while its batch is taken apart")
+		note(slices.ContainsFunc(t.Calls, func(call history.Call) bool { return call.Repeats > 0 }),
+			"that what came again within %s of a cut was the driver's doing, and no retry", verdict.Stated(judge.RepeatWindow(o.Plan.Retry)))
 		note(t.Surplus > 0, "the contents of %d records of %q, which were too many to keep", t.Surplus, t.Probe)
 	}
 	if len(o.Proof.Used) == 0 {

@@ -28,7 +28,7 @@ type flawed struct {
 func (o operation) flaw(t *judge.Trial) verdict.Finding {
 	f := flawed{o, t}
 	for _, name := range []func() *verdict.Finding{
-		f.attemptsUnseen, f.strayed, f.retriedAfterDeadLetter, f.wrongAttempts, f.wrongRoute, f.wrongRetries, f.doubled, f.misrouted, f.unfinished,
+		f.attemptsUnseen, f.strayed, f.retriedAfterDeadLetter, f.retriedAfterSuccess, f.wrongAttempts, f.wrongRoute, f.wrongRetries, f.doubled, f.misrouted, f.unfinished,
 	} {
 		if finding := name(); finding != nil {
 			finding.Proven = t.Standing == judge.Broken && t.Doubt == ""
@@ -105,6 +105,10 @@ func (f flawed) wrongRoute() *verdict.Finding {
 	dead := f.First(schedule.DeadLetter)
 	finding := &verdict.Finding{ID: verdict.RetryUnexpected, Position: f.Source.Position, Place: f.place(f.First(schedule.Retry)), Observed: verdict.Retries(seen)}
 	switch {
+	case dead != nil && !f.Shows(schedule.DeadLetter) && f.Apart && f.Succeeded():
+		finding.ID, finding.Place, finding.Observed = verdict.DeadLetterUnexpected, f.place(dead), "a dead letter after "+verdict.Measured(dead.Seen)
+		finding.Summary, finding.Expected = "a message whose last call succeeded was dead-lettered", "no dead letter"
+		finding.Cause = "the service gives up on the whole batch, and not only on what still fails"
 	case dead != nil && !f.Shows(schedule.DeadLetter) && f.Source.Expect == "":
 		finding.ID, finding.Place, finding.Observed = verdict.DeadLetterUnexpected, f.place(dead), "a dead letter after "+verdict.Measured(dead.Seen)
 		finding.Summary, finding.Expected = "a message that the service handles on its own was dead-lettered beside failing ones", "no dead letter"
@@ -173,7 +177,7 @@ func (f flawed) wrongCount(seen, due int, where string, at *judge.Event) *verdic
 			finding.Cause = f.whyNothing() + "; check that something reads the retry channel, and that publishing to it does not fail"
 		}
 	}
-	finding.Cause += f.onlySometimes()
+	finding.Cause += f.ofSharedOrRepeatedCalls() + f.onlySometimes()
 	return finding
 }
 
@@ -278,7 +282,7 @@ func (f flawed) unfinished() *verdict.Finding {
 		}
 		finding.Summary = "the message was lost when the service was killed in mid-retry"
 		finding.Cause = "the service commits a message while its retry is only in memory"
-	case f.Apart:
+	case f.Apart && !f.Shows(schedule.Attempt):
 		finding.ID, finding.Expected = verdict.MessageLost, "that it is tried again, or dead-lettered"
 		finding.Summary, finding.Cause = "a message shared a call that failed, and never came to an outcome", "the service retries or dead-letters only a part of a batch that failed"
 	case next.Sees == schedule.Send:

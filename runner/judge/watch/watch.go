@@ -32,7 +32,7 @@ type Watch struct {
 }
 
 // Owed reports whether the trial waits for something that must come.
-func (w Watch) Owed() bool { return w.Missing > 0 || w.IsWitness() && !w.Alive() }
+func (w Watch) Owed() bool { return w.Missing > 0 || w.MayFailOn() || w.IsWitness() && !w.Alive() }
 
 // Open gives a Watch for each trial that is not closed. Busy is when the service last worked on any probe:
 // one may have queued behind the others until then.
@@ -87,6 +87,11 @@ func (w *watcher) done(t *judge.Trial) time.Duration {
 	case t.Ended && (t.Missing == 0 || t.Flaw == judge.Wrong), len(t.Extra) > mostExtra, len(t.Extra) > 0 && t.Surplus > 0, t.Closed > 0,
 		t.Silent() && (t.Purpose == history.Scouting || t.IsWitness() && !owed):
 		return last
+	case t.MayFailOn():
+		return max(last, w.busy) + t.Total.Most() + w.patience(t)
+	case t.Because == history.CalledAgain:
+		all := schedule.UsingUp(w.Plan.Operation, w.Shape)
+		return max(last, t.Sent.At+all.Total.Most()+w.Rules.Allowance(all.Total.Due, len(all.Delays)))
 	case t.Crash != nil:
 		return max(last, w.busy, t.Crash.To) + t.Total.Most() + w.patience(t)
 	}
