@@ -1,5 +1,5 @@
 # `make demo` and `make test` need only Go. The other targets say what more they need.
-LINT_VERSION := v2.15.0
+LINT_VERSION := v2.16.0
 LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT := $(CURDIR)/.cache/actionlint-$(ACTIONLINT_VERSION)/actionlint

@@ -96,8 +96,8 @@ func addOperation(r *reports.Result, name string, names []string) {
 
 func record(address string, offset int, at time.Duration) history.Record {
 	return history.Record{
-		Message: brokers.Message{Key: []byte("A-1"), Payload: []byte(`{"orderId":"A-1","total":12.50}`), Headers: []brokers.Header{{Name: "traceId", Value: []byte("abc")}}},
-		Place:   brokers.Place{Address: address, Position: brokers.PositionAt(int64(offset))}, At: at, By: history.ByToken,
+		Key: []byte("A-1"), Payload: []byte(`{"orderId":"A-1","total":12.50}`), Headers: []brokers.Header{{Name: "traceId", Value: []byte("abc")}},
+		Address: address, Position: brokers.PositionAt(int64(offset)), At: at, By: history.ByToken,
 	}
 }
 

@@ -44,7 +44,7 @@ func (r *run) rule(call standin.Call, listening contract.Dependency) (ruling sta
 		}
 	}
 	recorded := history.Call{
-		Span: history.Span{From: r.Clock.At(call.Began)}, Request: call.Request, By: by,
+		From: r.Clock.At(call.Began), Request: call.Request, By: by,
 		Failed: ruling.Fail || call.Doomed, Shared: len(callers) > 1 || call.Doomed,
 	}
 	var atEnd []func()

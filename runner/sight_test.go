@@ -40,7 +40,7 @@ func (d delaying) Abilities() brokers.Abilities {
 
 func TestTheBrokersDelayIsNotTheServices(t *testing.T) {
 	g := NewWithT(t)
-	s := simulation{Config: config{Shape: reference.InProcess}, through: func(broker *memory.Broker) brokers.Broker { return delaying{broker, 4 * time.Second} }}
+	s := simulation{Shape: reference.InProcess, through: func(broker *memory.Broker) brokers.Broker { return delaying{broker, 4 * time.Second} }}
 	s.run(t).exits(g, reports.ExitPassed)
 	// With the broker's 4 s, these come to the contract's 7 s.
 	s.wrongWaits = []time.Duration{1, 1, 1}

@@ -77,7 +77,7 @@ func behindExchange(name string) contract.Channel {
 }
 
 func unwatched(ctx context.Context, broker *amqp.Broker, dead contract.Channel) string {
-	return must(broker.Survey(ctx, &contract.Operation{DeadLetter: &contract.DeadLetter{Route: contract.Route{Channel: dead}}})).Unwatched[dead.Address]
+	return must(broker.Survey(ctx, &contract.Operation{DeadLetter: &contract.DeadLetter{Channel: dead}})).Unwatched[dead.Address]
 }
 
 var _ = Describe("as any broker", func() {

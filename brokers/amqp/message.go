@@ -115,7 +115,7 @@ func (b *Broker) publishingOf(message brokers.Message, declaredType string) (amq
 }
 
 func (b *Broker) recordOf(delivery amqp091.Delivery, address string, seen time.Time) brokers.Record {
-	record := brokers.Record{Place: brokers.Place{Address: address}, Seen: seen, Deliveries: deliveriesOf(delivery.Headers)}
+	record := brokers.Record{Address: address, Seen: seen, Deliveries: deliveriesOf(delivery.Headers)}
 	record.Payload, record.Type = append([]byte{}, delivery.Body...), delivery.Type
 	headers := amqp091.Table{}
 	for name, value := range map[string]string{

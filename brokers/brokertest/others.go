@@ -38,7 +38,7 @@ func (b *bench) others() {
 		}
 		observer := ObserveOwn(ctx, b.broker, b.channel)
 		if surveyor, surveys := b.broker.(brokers.Surveyor); surveys {
-			Expect(surveyor.Survey(ctx, &contract.Operation{DeadLetter: &contract.DeadLetter{Route: contract.Route{Channel: b.channel}}})).
+			Expect(surveyor.Survey(ctx, &contract.Operation{DeadLetter: &contract.DeadLetter{Channel: b.channel}})).
 				To(HaveField("Unwatched", BeEmpty()))
 		}
 		for range 3 {

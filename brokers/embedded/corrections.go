@@ -102,8 +102,8 @@ func emptyNullArrays(value reflect.Value) {
 	case reflect.Pointer:
 		emptyNullArrays(value.Elem())
 	case reflect.Struct:
-		for i := range value.NumField() {
-			if field := value.Field(i); field.CanSet() {
+		for _, field := range value.Fields() {
+			if field.CanSet() {
 				emptyNullArrays(field)
 			}
 		}

@@ -69,8 +69,7 @@ func (e mechanismError) Error() string {
 // so the same address is greeted in other ways. No greeting carries a password or a token.
 func (p *pool) diagnose(ctx context.Context, err error) error {
 	c := p.credentials
-	var mechanism mechanismError
-	if errors.As(err, &mechanism) {
+	if mechanism, ok := errors.AsType[mechanismError](err); ok {
 		mechanism.offered = p.greet(ctx, mechanism.address, c.tls, greetingTimeout).mechanisms
 		return mechanism
 	}

@@ -85,7 +85,7 @@ func (b *Broker) Publish(_ context.Context, channel contract.Channel, message br
 	if partition == brokers.AnyPartition {
 		partition = int32(crc32.ChecksumIEEE(message.Key) % uint32(b.partitions))
 	}
-	record := brokers.Record{Message: message, Place: brokers.Place{Address: channel.Address, Partition: partition}, Seen: time.Now()}
+	record := brokers.Record{Message: message, Address: channel.Address, Partition: partition, Seen: time.Now()}
 	record.Position = brokers.PositionAt(b.ends[record.Place])
 	b.ends[record.WholePartition()]++
 	b.log = append(b.log, record)

@@ -84,7 +84,7 @@ var _ = Describe("two brokers as one", func() {
 
 	It("takes the limit from the input's broker alone, and what is unwatched from all", func(ctx context.Context) {
 		survey := func(input, reply contract.Channel) (brokers.Sight, error) {
-			return router.Survey(ctx, &contract.Operation{Input: contract.Route{Channel: input}, Reply: &contract.Reply{Route: contract.Route{Channel: reply}}})
+			return router.Survey(ctx, &contract.Operation{Input: contract.Route{Channel: input}, Reply: &contract.Reply{Channel: reply}})
 		}
 		Expect(survey(a, b)).To(Equal(brokers.Sight{Unwatched: map[string]string{"b": "hidden"}}))
 		Expect(second.input).To(BeEmpty())

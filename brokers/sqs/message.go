@@ -87,7 +87,7 @@ func attributesOf(headers []brokers.Header) (map[string]types.MessageAttributeVa
 
 // recordOf reads a message from a queue with that delay. Touched is true if it was received before, other than on an input.
 func (b *Broker) recordOf(message types.Message, address string, delay time.Duration, seen time.Time) (record brokers.Record, touched bool, _ error) {
-	record = brokers.Record{Place: brokers.Place{Address: address}, Seen: seen}
+	record = brokers.Record{Address: address, Seen: seen}
 	record.Payload = []byte(aws.ToString(message.Body))
 	for _, name := range slices.Sorted(maps.Keys(message.MessageAttributes)) {
 		attribute := message.MessageAttributes[name]

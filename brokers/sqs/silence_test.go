@@ -111,7 +111,7 @@ var _ = Describe("a queue that cannot be found", func() {
 	It("may still be the service's retry queue", func(ctx context.Context) {
 		dead := create(ctx, nil)
 		planned := operation(redriving(ctx, dead, "10"), dead)
-		planned.Retry = &contract.Retry{Route: contract.Route{Channel: create(ctx, nil)}}
+		planned.Retry = &contract.Retry{Channel: create(ctx, nil)}
 		through(ctx, sqstest.Hiding(planned.Retry.Channel.Address))
 		Expect(broker.Survey(ctx, planned)).To(HaveField("Limit", 0))
 	})

@@ -131,7 +131,7 @@ func peek(ctx context.Context, channel contract.Channel) {
 }
 
 func operation(input, dead contract.Channel) *contract.Operation {
-	return &contract.Operation{Input: contract.Route{Channel: input}, DeadLetter: &contract.DeadLetter{Route: contract.Route{Channel: dead}}}
+	return &contract.Operation{Input: contract.Route{Channel: input}, DeadLetter: &contract.DeadLetter{Channel: dead}}
 }
 
 func survey(ctx context.Context, input, dead contract.Channel) brokers.Sight {

@@ -51,7 +51,7 @@ func maskedRun(ctx context.Context, reply, probe, address, value, apiKey string)
 	data, err := codec.Encode(parsed)
 	Expect(err).NotTo(HaveOccurred())
 
-	record := history.Record{Message: brokers.Message{Payload: data, Headers: []brokers.Header{{Name: "x-api-key", Value: []byte(apiKey)}}}, At: time.Millisecond, By: history.ByToken}
+	record := history.Record{Payload: data, Headers: []brokers.Header{{Name: "x-api-key", Value: []byte(apiKey)}}, At: time.Millisecond, By: history.ByToken}
 	record.Address = address
 	trial := &history.Trial{Scenario: "good", Probe: "good", Purpose: history.First, Token: scenarios.Placeholder, Records: []history.Record{record}, Closed: time.Minute}
 	trial.Sent.Message = brokers.Message{Payload: []byte(`{"password":"zq0"}`), Headers: []brokers.Header{{Name: "x-api-key", Value: []byte("zq1")}}}

@@ -61,8 +61,8 @@ func send(e discover.Evidence, scenario string) trial {
 
 func (t trial) record(address string, at float64, body string, headers ...brokers.Header) trial {
 	t.Records = append(t.Records, history.Record{
-		At: t.Sent.At + seconds(at), By: history.ByToken, Message: brokers.Message{Payload: []byte(body), Headers: headers},
-		Place: brokers.Place{Address: address, Position: brokers.PositionAt(int64(len(t.Records)))},
+		At: t.Sent.At + seconds(at), By: history.ByToken, Payload: []byte(body), Headers: headers,
+		Address: address, Position: brokers.PositionAt(int64(len(t.Records))),
 	})
 	return t
 }
@@ -82,7 +82,7 @@ func (t trial) fails(times ...float64) trial {
 
 func (t trial) calls(lasting float64, times ...float64) trial {
 	for _, at := range times {
-		t.Calls = append(t.Calls, history.Call{Failed: true, Span: history.Span{From: t.Sent.At + seconds(at), To: t.Sent.At + seconds(at+lasting)}})
+		t.Calls = append(t.Calls, history.Call{Failed: true, From: t.Sent.At + seconds(at), To: t.Sent.At + seconds(at+lasting)})
 	}
 	return t
 }

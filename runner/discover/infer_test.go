@@ -97,7 +97,7 @@ var _ = Describe("Infer", func() {
 
 	DescribeTable("guesses from a total, and says so",
 		func(want string, total, twoWaits float64, deadLetter string) {
-			e.Operation.Reply = &contract.Reply{Route: contract.Route{Channel: contract.Channel{Address: "confirmed"}}}
+			e.Operation.Reply = &contract.Reply{Channel: contract.Channel{Address: "confirmed"}}
 			send(e, "declined").record("orders.dlq", total, deadLetter)
 			if twoWaits > 0 {
 				send(e, "flaky").record("confirmed", twoWaits, "{}")

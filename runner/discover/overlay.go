@@ -215,7 +215,7 @@ func comment(paragraphs []string) string {
 	var lines []string
 	for _, paragraph := range paragraphs {
 		line := "#"
-		for _, word := range strings.Fields(paragraph) {
+		for word := range strings.FieldsSeq(paragraph) {
 			if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
 				word = strconv.QuoteToASCII(word)
 			}

@@ -168,7 +168,7 @@ func (r *run) send(purpose history.Purpose, scenario, probe, course string) *his
 			t.Round = earlier.Round + 1
 		}
 	}
-	t.Sent = history.Record{At: r.next, Place: brokers.Place{Address: "in", Position: brokers.PositionAt(int64(n))}, Message: brokers.Message{Payload: source.Probe.Payload}}
+	t.Sent = history.Record{At: r.next, Address: "in", Position: brokers.PositionAt(int64(n)), Payload: source.Probe.Payload}
 	if source.Probe.Raw != nil {
 		t.Sent.Payload = source.Probe.Raw
 	}
@@ -195,7 +195,7 @@ func (r *run) send(purpose history.Purpose, scenario, probe, course string) *his
 func see(t *history.Trial, word string, after time.Duration) {
 	at := t.Sent.At + after
 	if word == "failed" || word == "served" {
-		t.Calls = append(t.Calls, history.Call{Span: history.Span{From: at, To: at}, Failed: word == "failed"})
+		t.Calls = append(t.Calls, history.Call{From: at, To: at, Failed: word == "failed"})
 		return
 	}
 	place := brokers.Place{Address: word, Position: brokers.PositionAt(int64(len(t.Records)))}

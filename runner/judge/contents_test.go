@@ -50,7 +50,7 @@ func payloads(texts ...string) func(*history.Trial) {
 }
 
 func parseHeaders(text string) (parsed []brokers.Header) {
-	for _, pair := range strings.Fields(text) {
+	for pair := range strings.FieldsSeq(text) {
 		name, value, _ := strings.Cut(pair, "=")
 		parsed = append(parsed, brokers.Header{Name: name, Value: []byte(value)})
 	}

@@ -48,7 +48,7 @@ func sampled(sight string, wait draw, seed uint64, options ...option) string {
 	if sight != "retry messages" {
 		inProcess(r)
 	}
-	for n := 0; n < 2*judge.Often+judge.Together; n++ {
+	for n := range 2*judge.Often + judge.Together {
 		if a := r.assess(); n >= judge.Together && (a.Failed() || len(a.Suspects)+len(a.Evidence().Ties) == 0) {
 			break
 		}

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -144,9 +145,7 @@ func (t *Trial) awaitedAt() (addresses []string) {
 // spareRecords gives, for each address where a step is missing, by how many the records that may be any probe's outnumber those steps.
 func (a *Assessment) spareRecords() map[string]int {
 	spare := map[string]int{}
-	for address, count := range a.History.Unclaimed {
-		spare[address] = count
-	}
+	maps.Copy(spare, a.History.Unclaimed)
 	for _, t := range a.Trials {
 		for _, address := range t.awaitedAt() {
 			spare[address]--

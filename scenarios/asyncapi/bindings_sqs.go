@@ -142,7 +142,7 @@ func (l *loader) addRedrive(operation *contract.Operation, input *channel) {
 			"maxReceiveCount counts the first delivery, so make it maxAttempts + 1")
 	case retry == nil && settings.MaxReceiveCount > 1:
 		operation.Retry = &contract.Retry{
-			Route: contract.Route{Position: policy.Key.Position()}, Shapes: []contract.Shape{contract.InProcess},
+			Position: policy.Key.Position(), Shapes: []contract.Shape{contract.InProcess},
 			MaxAttempts: settings.MaxReceiveCount - 1, MaxAttemptsPosition: count.Position(),
 			Backoff: contract.Backoff{
 				Strategy: contract.Fixed, Initial: *cmp.Or(settings.VisibilityTimeout, new(defaultVisibility)),

@@ -64,7 +64,7 @@ func (l *loader) indexChannels() {
 }
 
 func (l *loader) addChannel(name string, entry *tree.Node) *channel {
-	added := &channel{Channel: contract.Channel{Name: name}, entry: entry}
+	added := &channel{Name: name, entry: entry}
 	l.channels, l.byNode[entry] = append(l.channels, added), added
 	return added
 }

@@ -142,7 +142,7 @@ func (l *loader) reply(operation string, written *tree.Node) *contract.Reply {
 		return nil
 	}
 	l.checkKeys(node, replyKeys)
-	reply := &contract.Reply{Route: contract.Route{Position: written.Position()}}
+	reply := &contract.Reply{Position: written.Position()}
 	if address := l.object(node.Get("address"), "a reply's address"); address != nil {
 		reply.AddressAt = l.standardLocation(address, "the reply's address")
 	}

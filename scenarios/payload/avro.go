@@ -7,8 +7,8 @@ import (
 	"math/big"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/twmb/avro"
 )
 

@@ -139,7 +139,7 @@ func SerializedProtobuf(schema *contract.Schema) (string, error) {
 		return "", err
 	}
 	file := protodesc.ToFileDescriptorProto(compiled)
-	file.Name, file.SourceCodeInfo = proto.String("default"), nil
+	file.Name, file.SourceCodeInfo = new("default"), nil
 	data, err := proto.Marshal(file)
 	return base64.StdEncoding.EncodeToString(data), err
 }

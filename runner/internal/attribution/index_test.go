@@ -32,7 +32,7 @@ func newIndex(exclusive bool) *attribution.Index[string] {
 }
 
 func record(key, body string, headers ...string) brokers.Record {
-	r := brokers.Record{Place: brokers.Place{Address: "dead"}, Message: brokers.Message{Key: []byte(key), Payload: []byte(body)}}
+	r := brokers.Record{Address: "dead", Key: []byte(key), Payload: []byte(body)}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, "=")
 		r.Headers = append(r.Headers, brokers.Header{Name: name, Value: []byte(value)})

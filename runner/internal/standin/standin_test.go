@@ -60,7 +60,7 @@ var _ = Describe("a stand-in", func() {
 
 	It("answers a side call by its method and path, and asks about no such call", func(ctx SpecContext) {
 		side := func(method, path string) contract.Dependency {
-			return contract.Dependency{Fail: contract.FailWithStatus, FailStatus: 503, SideCalls: []contract.SideCall{{Method: method, Path: path, Answer: contract.Answer{Status: 202}}}}
+			return contract.Dependency{Fail: contract.FailWithStatus, FailStatus: 503, SideCalls: []contract.SideCall{{Method: method, Path: path, Status: 202}}}
 		}
 		Expect(post(ctx, start(side("GET", "/pay"), true), "")).To(HavePrefix("503 "))
 		Expect(post(ctx, start(side("", "/pay/*"), true), "")).To(HavePrefix("503 "))

@@ -19,8 +19,7 @@ type jsonParser struct {
 
 func parseJSON(file *File, data []byte) *Node {
 	parser := jsonParser{file: file, decoder: json.NewDecoder(bytes.NewReader(data))}
-	var syntax *json.SyntaxError
-	if errors.As(json.Unmarshal(data, new(json.RawMessage)), &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		parser.moveTo(max(int(syntax.Offset)-1, 0))
 		if strings.Contains(syntax.Error(), "max depth") {
 			file.reportDepth(parser.line, parser.column)
