@@ -41,6 +41,8 @@ type operation struct {
 	spread        bool
 	reported      int
 	reservedToken string
+	// samples counts the trials that were sent for the sake of jitter.
+	samples int
 	// concluded is true once its trials have been watched to their end.
 	concluded bool
 	// overflowing holds the trials that had more records than are kept.
@@ -141,8 +143,10 @@ func (o *operation) skipImpossible() {
 			o.history.Skipped[scenario.Name] = "this broker has no tombstones"
 		case scenario.Kind == scenarios.Unparseable && !o.abilities().Carries(scenario.Probe.Raw):
 			o.history.Skipped[scenario.Name] = "this broker carries only text"
+		case scenario.Kind == scenarios.Crash && !o.plan.ShowsOutcome() && o.plan.Unlimited():
+			o.history.Skipped[scenario.Name] = "it needs a reply route or a dependency, to see that the message was handled"
 		case scenario.Kind == scenarios.Crash && !o.plan.ShowsOutcome():
-			o.history.Skipped[scenario.Name] = "it needs a dead-letter route, or under unlimited retries a reply or a dependency, to see that the message reached an outcome"
+			o.history.Skipped[scenario.Name] = "it needs a dead-letter route, to see that the message reached an outcome"
 		}
 	}
 }

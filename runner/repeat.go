@@ -144,33 +144,23 @@ func (o *operation) repeatLate(ctx context.Context) error {
 	return o.conclude(ctx)
 }
 
-// sampleJitter uses the policy up some more, for as long as jittered waits happen to fit a mistake too.
-// Copies go together, unless they would queue.
+// sampleJitter uses the policy up some more, for as long as jittered waits happen to fit a mistake too, or with time to spare
+// do not rule one out. Each copy goes alone, since a queue would make short waits look right.
 func (o *operation) sampleJitter(ctx context.Context, wholeRun bool) error {
-	const mostRounds = 2 * judge.Often
-	for round := 0; o.plan.Retry.Jittered() && round < mostRounds; round++ {
+	for ; o.plan.Retry.Jittered() && o.samples < judge.MostSamples+judge.Together; o.samples++ {
 		a, sent := o.assess(), len(o.history.Trials)
 		proof := a.Evidence()
-		if len(proof.Ties) == 0 || len(proof.Used) > 4*judge.Often || a.Halt != nil || a.Failed() || dropsCopies(a) {
+		wanted := len(proof.Ties) > 0 || len(proof.Open) > 0 && o.samples < judge.Often && o.run.hasSpareTime()
+		if !wanted || a.Halt != nil || a.Failed() || a.DropsCopies() {
 			return nil
 		}
 		furthest := slices.MaxFunc(proof.Used, func(x, y *judge.Trial) int {
-			return cmp.Or(len(x.Delays)-len(y.Delays), len(x.Steps)-len(y.Steps))
+			return cmp.Or(cmp.Compare(x.Count(schedule.Attempt), y.Count(schedule.Attempt)), len(x.Delays)-len(y.Delays))
 		})
 		if !wholeRun && o.mustBeAlone(furthest.Source) {
 			return nil
 		}
-		s := sending{source: furthest.Source, purpose: history.Sample, because: history.Ambiguous}
-		var err error
-		if a.Queued() || !o.goesInCopies(s.source) {
-			s.purpose = history.Confirming
-			err = o.runAlone(ctx, s)
-		} else {
-			err = o.betweenHooks(ctx, s, func(s sending) error { return o.sendCopies(ctx, s, judge.Often) })
-		}
-		if err == nil {
-			err = o.confirm(ctx, wholeRun)
-		}
+		err := o.runAlone(ctx, sending{source: furthest.Source, purpose: history.Confirming, because: history.Ambiguous})
 		if err != nil || o.history.Trials[sent].Sent.Address == "" {
 			return err
 		}

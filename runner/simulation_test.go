@@ -54,6 +54,8 @@ type simulation struct {
 	// exposed has it launched on a broker that is not the run's.
 	exposed                map[string]brokers.Exposure
 	allowShared, allowLoss bool
+	// edit changes the operation before it is planned.
+	edit func(*contract.Operation)
 	// key, if set, is that of the first probe, as JSON.
 	key    string
 	report func(runner.Status)
@@ -94,6 +96,9 @@ func (s simulation) run(t *testing.T) (result simulated) {
 	g.Expect(os.WriteFile(spec, reference.Contract(s.Config), 0o600)).To(Succeed())
 	loaded, diagnostics := asyncapi.Load(t.Context(), spec, asyncapi.Options{})
 	g.Expect(diagnostics).To(BeEmpty())
+	if s.edit != nil {
+		s.edit(loaded.Operations[0])
+	}
 	plan, err := scenarios.Build(loaded, codecs, s.options)
 	g.Expect(err).NotTo(HaveOccurred())
 	if s.key != "" {

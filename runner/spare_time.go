@@ -39,45 +39,33 @@ func (r *run) noteClock() error {
 	return nil
 }
 
-func dropsCopies(a *judge.Assessment) bool {
-	return slices.ContainsFunc(a.Trials, func(t *judge.Trial) bool { return t.Standing == judge.Duplicate })
-}
-
 // useUpOften finds the faults that strike only some messages. A consumer that blocks would take its copies one after the other.
 func (o *operation) useUpOften(ctx context.Context) error {
 	const quickAttempt = 50 * time.Millisecond
 	a := o.assess()
-	used := a.Evidence().Used
+	// Trials alone say nothing of faults that need company.
+	used := slices.DeleteFunc(a.Evidence().Used, func(t *judge.Trial) bool { return t.Because == history.Ambiguous })
 	copied := firstOf(used, func(t *judge.Trial) bool { return t.Purpose == history.Latecomer || t.Purpose == history.Copy })
-	if held, _ := a.HeldUp(); copied == nil || held != nil || a.Halt != nil || a.Failed() || len(a.Suspects) > 0 || !o.run.hasSpareTime() || dropsCopies(a) {
+	if held, _ := a.HeldUp(); copied == nil || held != nil || a.Halt != nil || a.Failed() || len(a.Suspects) > 0 || !o.run.hasSpareTime() || a.DropsCopies() {
 		return nil
 	}
 	// Attempts on an outside server take their real time.
-	if !o.goesInCopies(copied.Source) || o.mustBeAlone(copied.Source) || copied.Overhead.Likely > quickAttempt && o.run.Clock.Noticed().Outside != "" {
+	if source := copied.Source; source.Probe.Pinned() && !source.Probe.Fresh() || o.mustBeAlone(source) ||
+		copied.Overhead.Likely > quickAttempt && o.run.Clock.Noticed().Outside != "" {
 		return nil
 	}
-	if err := o.sendCopies(ctx, sending{source: copied.Source, purpose: history.Sample}, judge.Often-len(used)); err != nil {
+	var probes []sending
+	for i, partitions := len(used), o.partitions(); i < judge.Often; i++ {
+		probes = append(probes, sending{source: copied.Source, purpose: history.Sample, partition: &partitions[i%len(partitions)]})
+	}
+	err := o.run.takeTurn(ctx, len(probes))
+	if err == nil {
+		err = o.sendEach(ctx, probes)
+	}
+	if err != nil {
 		return err
 	}
 	return o.settle(ctx, true)
-}
-
-// goesInCopies reports whether the service, and the stand-in, can tell copies of a probe apart while they are under way together.
-func (o *operation) goesInCopies(s *scenarios.Scenario) bool {
-	return (!s.Probe.Pinned() || s.Probe.Fresh()) && (s.Hooked() || !o.mustBeAlone(s))
-}
-
-// sendCopies spreads so many over the partitions.
-func (o *operation) sendCopies(ctx context.Context, s sending, copies int) error {
-	var probes []sending
-	for i, partitions := 0, o.partitions(); i < copies; i++ {
-		s.partition = &partitions[i%len(partitions)]
-		probes = append(probes, s)
-	}
-	if err := o.run.takeTurn(ctx, len(probes)); err != nil {
-		return err
-	}
-	return o.sendEach(ctx, probes)
 }
 
 // followFurther finds a limit on retries that are to have none, where that is beyond what real time allows.
@@ -101,7 +89,7 @@ func (r *run) crashUnasked(ctx context.Context, operations []*operation) error {
 	o := firstOf(operations, func(o *operation) bool {
 		a := o.assess()
 		return o.plan.Retry != nil && o.plan.ShowsOutcome() &&
-			slices.ContainsFunc(a.Evidence().Used, func(t *judge.Trial) bool { return !t.Source.Hooked() }) && !dropsCopies(a)
+			slices.ContainsFunc(a.Evidence().Used, func(t *judge.Trial) bool { return !t.Source.Hooked() }) && !a.DropsCopies()
 	})
 	if o == nil {
 		return nil

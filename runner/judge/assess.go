@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -103,12 +104,12 @@ func (o *Operation) Assess(stalls []history.Span) *Assessment {
 	return a
 }
 
-// read aligns copies of the trials under one shape. Misfit orders shapes: by proofs against them, then by
-// flaws alone, which queueing cannot cause, then by all flaws, and last by how far the steps are from their times.
+// read aligns copies of the trials under one shape. Misfit orders shapes: by proofs against them; by what queueing cannot cause, which is
+// flaws alone, jittered waits that are too short, and how far those alone are from their times; by all flaws; and by how far all steps are.
 // It stops once there are more proofs than against the best shape so far.
 func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Duration) (read []*Trial, misfit []time.Duration) {
 	measures, known := o.measure(trials, shape), o.learn(trials)
-	misfit = make([]time.Duration, 4)
+	misfit = make([]time.Duration, 5)
 	for _, original := range trials {
 		t := new(*original)
 		t.Overhead, t.deadLettersMeasured = o.overheadOf(t.Probe, measures), measures.deadLetter.known
@@ -128,13 +129,20 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Dur
 		case t.Flaw != None && t.Purpose == history.Confirming:
 			misfit[1]++
 		case t.Flaw != None:
-			misfit[2]++
+			misfit[3]++
 		}
 		for i, p := range t.Pairs {
-			if p.Event != nil {
-				misfit[3] += (p.Event.Seen - t.Start(i) - p.Due + t.From(i).Due).Abs()
+			if p.Event == nil {
+				continue
+			}
+			off := (p.Event.Seen - t.Start(i) - p.Due + t.From(i).Due).Abs()
+			if misfit[4] += off; t.alone() && t.Jittered() {
+				misfit[2] += off
 			}
 		}
+	}
+	if _, evidence, _ := tooShort(read); evidence > math.Log(convincing) {
+		misfit[1]++
 	}
 	return read, misfit
 }

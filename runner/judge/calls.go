@@ -84,7 +84,7 @@ func (o *Operation) setApart(t *Trial, shape contract.Shape, k known) (all []sch
 	outcomes, view := []contract.Outcome{contract.Handled, contract.Recovered}, schedule.View{Effects: true, Move: o.moveDelay(t)}
 	calls, succeeded := t.Calls, !t.Calls[len(t.Calls)-1].Failed
 	switch {
-	case t.Source.Kind != scenarios.DependencyDown && (t.Source.Fails() || !k.handled[t.Probe]):
+	case t.Source.Kind != scenarios.DependencyDown && (t.Source.Fails() || t.Source.Expect == "" && !k.handled[t.Probe]):
 		if outcomes = append(outcomes, contract.Exhausted); o.Plan.DeadLetter != nil {
 			outcomes = append(outcomes, contract.Rejected)
 		}

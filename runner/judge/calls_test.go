@@ -113,6 +113,8 @@ var _ = Describe("unlimited retries", func() {
 		row{"schema-violation", "retry 0,1,3,7,11,15,19", "inconclusive policy-not-exercised"},
 	)
 
+	timelines("where nothing shows a recovery", policy, row{"recovered", "consumed retry 0,1,3", "inconclusive policy-not-exercised"})
+
 	It("say how far they were followed", func() {
 		r := given(append(policy, inProcess, calling(contract.HTTP))...).always(long, "failed 0,1,3,7,11 served 15")
 		Expect(strings.Join(r.verdict().Unproved, "\n")).To(ContainSubstring("go on after 5 retries in 15s"))

@@ -16,6 +16,8 @@ type Proof struct {
 	Handled, Used []*Trial
 	// Ties are the mistakes that explain every trial as well as the contract does.
 	Ties []schedule.Mistake
+	// Open are those that jittered waits fit less well than the contract, and do not rule out.
+	Open []schedule.Mistake
 }
 
 // claims looks for the evidence that no single trial gives. Its lack is only worth saying where nothing else is wrong.
@@ -73,22 +75,28 @@ func (a *Assessment) Evidence() (proof Proof) {
 			proof.Used = append(proof.Used, t)
 		}
 	}
-	if proof.Ties, _ = commonTies(proof.Used); a.Plan.Retry.Jittered() {
-		proof.Ties = a.jitteredTies(proof.Used)
+	if proof.Ties = commonTies(proof.Used); a.Plan.Retry.Jittered() {
+		proof.Ties, proof.Open = a.weighJitter(proof.Used)
 	}
 	return proof
 }
 
-// commonTies gives the mistakes that no sound trial rules out, if some trial is sound.
-func commonTies(trials []*Trial) (ties []schedule.Mistake, some bool) {
+// commonTies gives the mistakes that no sound trial rules out.
+func commonTies(trials []*Trial) (ties []schedule.Mistake) {
+	first := true
 	for _, t := range trials {
-		if t.Standing == Sound && !some {
-			ties, some = slices.Clone(t.Ties), true
+		if t.Standing == Sound && first {
+			ties, first = slices.Clone(t.Ties), false
 		} else if t.Standing == Sound {
 			ties = slices.DeleteFunc(ties, func(m schedule.Mistake) bool { return !slices.Contains(t.Ties, m) })
 		}
 	}
-	return ties, some
+	return ties
+}
+
+// DropsCopies reports whether the service was shown to take a copy for a duplicate.
+func (a *Assessment) DropsCopies() bool {
+	return slices.ContainsFunc(a.Trials, func(t *Trial) bool { return t.Standing == Duplicate })
 }
 
 // HeldUp gives a trial that waited behind other messages, and one that did so when that was tried again.

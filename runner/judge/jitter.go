@@ -10,28 +10,33 @@ import (
 	"example.com/contract-test/scenarios/schedule"
 )
 
-// sample is the time that one or more jittered waits took, and what a schedule makes of them.
+// Any one jittered wait may be almost anything, so they are weighed together. Evidence is the logarithm of how much
+// likelier they are under one schedule than under another. If they are the other's, spread evenly, it passes log(1/p)
+// with a chance below p, however often it is looked at.
+
+// sample is the time that one or more waits took, and what two schedules make of them.
 type sample struct {
-	took time.Duration
-	// own is the trial's schedule's, and other that of the one that it is held against, with its variance.
+	took       time.Duration
+	attempts   int
 	own, other contract.Wait
-	variance   float64
+	// variance is the greater of the two schedules', in square seconds.
+	variance float64
 }
 
 // samplesOf gives each wait where attempts are seen. Records may trail their attempts, so there it gives the sum up to each.
-func samplesOf(t *Trial, other schedule.Schedule, overhead time.Duration) (samples []sample) {
+// Both schedules must have the trial's steps.
+func samplesOf(t *Trial, own, other schedule.Schedule) (samples []sample) {
 	for i, p := range t.Pairs {
-		j := i + len(other.Steps) - len(t.Steps)
-		if p.Event == nil || p.Deadline > 0 || j < 0 {
+		if p.Event == nil || p.Deadline > 0 {
 			continue
 		}
 		var from, otherFrom schedule.Step
 		took := p.Event.Seen - p.Event.InCalls
 		if t.Shows(schedule.Attempt) {
-			from, otherFrom, took = t.From(i), other.From(j), p.Event.Seen-t.Start(i)
+			from, otherFrom, took = own.From(i), other.From(i), p.Event.Seen-t.Start(i)
 		}
-		if step := other.Steps[j]; step.Variance > otherFrom.Variance {
-			samples = append(samples, sample{took - time.Duration(p.Attempts-from.Attempts)*overhead, p.Since(from), step.Since(otherFrom), step.Variance - otherFrom.Variance})
+		if variance := max(own.Steps[i].Variance-from.Variance, other.Steps[i].Variance-otherFrom.Variance); variance > 0 {
+			samples = append(samples, sample{took, p.Attempts - from.Attempts, own.Steps[i].Since(from), other.Steps[i].Since(otherFrom), variance})
 		}
 	}
 	return samples
@@ -45,74 +50,133 @@ func independent(t *Trial, samples []sample) []sample {
 	return samples[max(0, len(samples)-1):]
 }
 
-// shorterBy is the logarithm of how much likelier the sample is if the other schedule's waits are shorter by so much.
-// If they are not, and are spread evenly, a sum of these passes log(1/p) with a chance below p, however often it is
-// looked at. Overhead only lowers it.
-func (s sample) shorterBy(shift time.Duration) float64 {
-	shift = max(0, shift)
-	return shift.Seconds() * (s.other.Due - min(s.took, s.other.Most()) - shift/2).Seconds() / s.variance
+// forOwn is the evidence for the first schedule, if each attempt added so much. A stall counts no more than the longest wait.
+func (s sample) forOwn(overhead time.Duration) float64 {
+	took := min(s.took-time.Duration(s.attempts)*overhead, max(s.own.Most(), s.other.Most()))
+	return (s.own.Due - s.other.Due).Seconds() * (took - (s.own.Due+s.other.Due)/2).Seconds() / s.variance
 }
 
-// tooShort gives the evidence that the jittered waits are far too short, be it all or only the first, and the first of their trials.
-// Long ones end last, so there is none while any is under way.
-func (a *Assessment) tooShort() (evidence float64, first *Trial) {
-	// That is how much shorter halved delays are under full jitter.
-	weigh := func(samples []sample) (sum float64) {
-		for _, s := range samples {
-			sum += s.shorterBy(s.other.Spread / 2)
-		}
-		return sum
-	}
-	var ofAll, ofFirst float64
-	for _, t := range a.Trials {
+// forShorter is the evidence that waits keep to the lower half of their range. Overhead can only lower it.
+func (s sample) forShorter() float64 {
+	s.other.Due = s.own.Due - s.own.Spread/2
+	return -s.forOwn(-timerGrain)
+}
+
+// tooShort gives that evidence for all waits together, and the most for those or for any one of the policy's waits.
+// It also gives the first of their trials. Long waits end last, so there is none while any is under way.
+func tooShort(trials []*Trial) (ofAll, most float64, first *Trial) {
+	var ofEach []float64
+	for _, t := range trials {
 		switch {
 		case !t.UsesUp() || !t.Jittered() || !t.Judged() || t.Apart || len(t.Pairs) == 0 || t.Standing == Undecided:
 		case t.Missing > 0 && t.Closed == 0:
-			return 0, nil
+			return 0, 0, nil
 		case t.Missing == 0:
-			samples := samplesOf(t, t.Shortest(), -timerGrain)
-			ofAll, ofFirst, first = ofAll+weigh(independent(t, samples)), ofFirst+weigh(samples[:min(1, len(samples))]), cmp.Or(first, t)
-		}
-	}
-	// Two tests have twice the chance of a false alarm.
-	return max(ofAll, ofFirst) - math.Ln2, first
-}
-
-// jitteredTies gives the mistakes that jittered waits have yet to rule out.
-func (a *Assessment) jitteredTies(used []*Trial) []schedule.Mistake {
-	trials := a.unqueued(used)
-	ties, some := commonTies(trials)
-	if evidence, _ := a.tooShort(); len(used) > 0 && (!some || len(trials) < min(len(used), Together) || evidence > math.Log(convincing)) {
-		return []schedule.Mistake{schedule.Shorter}
-	}
-	return slices.DeleteFunc(ties, func(m schedule.Mistake) bool { return ruledOut(trials, m) })
-}
-
-// Queued reports whether a trial was late beside others, so that only those alone show the service's own waits.
-func (a *Assessment) Queued() bool {
-	return slices.ContainsFunc(a.Trials, func(t *Trial) bool { return t.Held || t.Standing == Cleared && !t.Apart && !t.alone() })
-}
-
-// unqueued gives the trials whose waits no queue can have stretched. It keeps those that were too long, which would otherwise flatter the rest.
-func (a *Assessment) unqueued(used []*Trial) []*Trial {
-	queued := a.Queued()
-	return slices.DeleteFunc(slices.Clone(used), func(t *Trial) bool {
-		return queued && !t.alone() && (t.Shape != contract.InProcess || !t.Shows(schedule.Attempt))
-	})
-}
-
-// ruledOut reports whether jittered trials together rule out a mistake with longer waits, although it allows each of them.
-// One that the jitter all but hides is given up on, unless it is itself by far the likelier.
-func ruledOut(trials []*Trial, mistake schedule.Mistake) bool {
-	var evidence float64
-	longer := false
-	for _, t := range trials {
-		neighbours := t.Neighbours()
-		if i := slices.IndexFunc(neighbours, func(s schedule.Schedule) bool { return s.Mistake == mistake }); i >= 0 {
-			for _, s := range independent(t, samplesOf(t, neighbours[i], t.Overhead.Likely)) {
-				evidence, longer = evidence+s.shorterBy(s.other.Due-s.own.Due), longer || s.other.Due > s.own.Due
+			shortest := t.Shortest()
+			samples := samplesOf(t, shortest, shortest)
+			for _, s := range independent(t, samples) {
+				ofAll += s.forShorter()
+			}
+			ofEach, first = append(ofEach, make([]float64, max(0, len(samples)-len(ofEach)))...), cmp.Or(first, t)
+			for i, s := range samples {
+				ofEach[i] += s.forShorter()
 			}
 		}
 	}
-	return evidence > math.Log(convincing) || longer && len(trials) >= Often && evidence > -math.Log(convincing)
+	// Each test adds to the chance of a false alarm.
+	return ofAll, slices.Max(append(ofEach, ofAll)) - math.Log(float64(1+len(ofEach))), first
+}
+
+// unqueued reports whether no queue can have stretched the waits. Under jitter one that has need not show, since they may still fit.
+func (t *Trial) unqueued() bool {
+	return t.alone() || t.Shape == contract.InProcess && t.Shows(schedule.Attempt)
+}
+
+// rival is a mistake under one shape.
+type rival struct {
+	mistake schedule.Mistake
+	shape   contract.Shape
+	// unqueued is the evidence against it from those trials, and all adds what no queue can have made up.
+	unqueued, all float64
+	// gross is true for one that must be ruled out, and seen if any wait that was seen tells it from the contract.
+	gross, seen bool
+}
+
+var grossMistakes = []schedule.Mistake{schedule.OneMore, schedule.OneFewer, schedule.NoBackoff, schedule.Doubled, schedule.Halved}
+
+// rivals weighs the trials against each mistake that shows in nothing but their waits.
+func (a *Assessment) rivals(trials []*Trial) (rivals []*rival) {
+	// Decorrelated waits keep far below their delays, as those of any shorter schedule do.
+	bounded := a.Plan.Retry.JitterKind == contract.DecorrelatedJitter
+	for _, t := range trials {
+		for _, neighbour := range t.Neighbours() {
+			if bounded && neighbour.Total.Due < t.Total.Due {
+				continue
+			}
+			i := slices.IndexFunc(rivals, func(r *rival) bool { return r.mistake == neighbour.Mistake && r.shape == neighbour.Shape })
+			if i < 0 {
+				i, rivals = len(rivals), append(rivals, &rival{mistake: neighbour.Mistake, shape: neighbour.Shape, gross: slices.Contains(grossMistakes, neighbour.Mistake)})
+			}
+			rivals[i].weigh(t, neighbour)
+		}
+	}
+	ofAll, _, _ := tooShort(slices.DeleteFunc(slices.Clone(trials), func(t *Trial) bool { return !t.unqueued() }))
+	return append(rivals, &rival{mistake: schedule.Shorter, unqueued: -ofAll, all: -ofAll, gross: bounded, seen: bounded})
+}
+
+// weigh also takes a trial that was too long, since leaving it out would flatter the rest.
+func (r *rival) weigh(t *Trial, neighbour schedule.Schedule) {
+	if dead := t.First(schedule.DeadLetter); len(neighbour.Steps) != len(t.Steps) || dead != nil && dead.Deliveries > 0 && len(neighbour.Delays) != len(t.Delays) {
+		r.all, r.seen = math.Inf(1), true
+		return
+	}
+	for _, s := range independent(t, samplesOf(t, t.Schedule, neighbour)) {
+		longer, overhead := s.other.Due > s.own.Due, t.Overhead.Likely
+		if r.seen = r.seen || s.other.Due != s.own.Due; longer {
+			overhead = max(overhead, t.Overhead.Declared)
+		}
+		if t.unqueued() {
+			r.unqueued += s.forOwn(overhead)
+		}
+		if t.unqueued() || longer || t.Standing == Sound && s.other.Most() < s.own.Least() {
+			r.all += s.forOwn(overhead)
+		}
+	}
+}
+
+// weighJitter gives the mistakes that stand in the way of a pass, and those that are only not ruled out. A gross one must be ruled out,
+// and any other must not be the likelier. Once no more samples are to be had, each is asked one step less.
+func (a *Assessment) weighJitter(used []*Trial) (ties, open []schedule.Mistake) {
+	trials, unqueued := slices.DeleteFunc(slices.Clone(used), func(t *Trial) bool { return !t.Jittered() }), 0
+	if len(trials) == 0 {
+		return nil, nil
+	}
+	for _, t := range trials {
+		if t.unqueued() {
+			unqueued++
+		}
+	}
+	final, sure := unqueued >= MostSamples || a.DropsCopies(), math.Log(convincing)
+	for _, r := range a.rivals(trials) {
+		evidence, needed := r.all, -likelier
+		if unqueued >= Together {
+			evidence = max(evidence, r.unqueued)
+		}
+		switch {
+		case r.gross && (!final || !r.seen):
+			needed = sure
+		case final && (!r.gross || a.DropsCopies()):
+			needed = -sure
+		}
+		if evidence < needed {
+			ties = append(ties, r.mistake)
+		} else if evidence < sure && r.seen && !slices.Contains(open, r.mistake) {
+			open = append(open, r.mistake)
+		}
+	}
+	// A queue only lengthens waits, so every trial counts here.
+	if _, most, _ := tooShort(a.Trials); most > sure || most > likelier && !final {
+		ties = append(ties, schedule.Shorter)
+	}
+	return ties, open
 }

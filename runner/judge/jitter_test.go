@@ -48,7 +48,7 @@ func sampled(sight string, wait draw, seed uint64, options ...option) string {
 	if sight != "retry messages" {
 		inProcess(r)
 	}
-	for n := range 2*judge.Often + judge.Together {
+	for n := range judge.MostSamples + judge.Together {
 		if a := r.assess(); n >= judge.Together && (a.Failed() || len(a.Suspects)+len(a.Evidence().Ties) == 0) {
 			break
 		}
@@ -84,6 +84,7 @@ var _ = DescribeTable("jittered waits, taken together", func(kind option, wait d
 	Entry("fail with no backoff", drawn(contract.FullJitter), between(0, 0), "failed"),
 	Entry("fail with a tenth", drawn(contract.FullJitter), between(0, 0.1), "failed"),
 	Entry("fail if halved", drawn(contract.FullJitter), between(0, 0.5), "failed"),
+	Entry("fail if they never grow", drawn(contract.FullJitter), draw(func(random *rand.Rand, _, _ float64) float64 { return random.Float64() }), "failed"),
 	Entry("fail with a tenth of decorrelated ones", option(decorrelatedFromOne), decorrelated(0.1), "failed"),
 	Entry("fail at the very bottom of their range", jittered(0.25), between(0.76, 0.78), "failed"),
 	Entry("fail as full jitter where it is to be equal", drawn(contract.EqualJitter), between(0, 1), "failed", "the total"),

@@ -19,8 +19,10 @@ const (
 	usualLag = 500 * time.Millisecond
 	// falseAlarm bounds the chance that evenly jittered waits are taken for too short.
 	falseAlarm = 1e-4
-	// convincing is how many times likelier jittered waits must be under the contract than under a mistake.
+	// convincing is how many times likelier jittered waits must be under one schedule to rule another out.
 	convincing = 100
+	// likelier is the evidence from which a schedule counts as the better explanation: about three to one.
+	likelier = 1.0
 	// timerGrain is by how much a jittered wait may seem shorter than it was.
 	timerGrain = 10 * time.Millisecond
 	// longestRepeat is the longest that a driver takes to send again what was cut, as far as the policy's waits leave room.
@@ -36,8 +38,8 @@ const (
 	MostPartitions = 8
 	// Together is by how many probes at once.
 	Together = 3
-	// Often is how many times, where time is cheap or jitter hides a mistake.
-	Often = 20
+	// Often is how many times, where time is cheap, and MostSamples how many while jitter hides a mistake.
+	Often, MostSamples = 20, 40
 )
 
 // Rules are the settings that a verdict depends on.

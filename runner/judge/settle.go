@@ -49,13 +49,13 @@ func (a *Assessment) settle() {
 	for _, t := range a.Trials {
 		// Of all trials with one payload, the service took a single one through its steps, and began none for this.
 		retried := t.First(schedule.Retry) != nil || t.alone() && len(t.Delays) > 0 && t.Last()-t.Sent.At > earliest(t.Delays[0])
-		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && !t.onlyRepeats() && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
+		duplicate := usual[t.Probe] == 1 && !t.Source.Probe.Fresh() && t.Crash == nil && !retried && !t.Apart && !t.onlyRepeats() && (t.Alive() || t.Overtaken > 0 || t.Progress == "")
 		spared := slices.ContainsFunc(t.awaitedAt(), func(at string) bool { return spare[at] >= 0 })
 		misplaced := t.guessed() && (t.Missing == 0 || spared || t.wholeWith(byProbe[t.Probe])) ||
 			spared && !t.alone() || t.Silent() && a.mayHaveSkipped(t.unansweredOf(byProbe[t.Probe]))
 		t.Standing, t.Doubt = a.standingOf(t, duplicate, misplaced)
 	}
-	if evidence, first := a.tooShort(); evidence > -math.Log(falseAlarm) {
+	if _, evidence, first := tooShort(a.Trials); evidence > -math.Log(falseAlarm) {
 		first.Flaw, first.Standing = Early, Broken
 	}
 	a.findHalt()
@@ -201,7 +201,6 @@ func (a *Assessment) resolve(trials []*Trial) {
 		case t.Standing != Suspect, t.Flaw <= Mistimed && t.Noise > t.overshoot():
 		case t.Doubt == history.Duplicated && (!t.Source.Fails() || slices.ContainsFunc(bad, agrees)):
 			outcome = Duplicate
-		case t.Flaw == Unclear && outcome == Cleared:
 		case slices.ContainsFunc(bad, agrees) && t.Flaw == Unclear:
 			outcome = Undecided
 		case slices.ContainsFunc(bad, agrees):

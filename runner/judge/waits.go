@@ -23,7 +23,7 @@ func (o *Operation) compare(t *Trial) {
 		}
 	case t.Rival != "" && overhead.Declared > 0 && t.NeededOverhead() > overhead.Declared+margin:
 		t.Flaw = Mistimed
-	case t.Rival != "":
+	case t.Rival != "" && !t.Jittered():
 		t.Flaw = Unclear
 	}
 }
@@ -53,7 +53,7 @@ func (o *Operation) weigh(t *Trial, overhead Overhead, margin time.Duration) {
 			if plausible && i == 0 && left <= own+margin+t.Noise {
 				t.Ties = append(t.Ties, a.Mistake)
 				// A tie that only noise or queueing may have made is worth a trial alone.
-				if t.Flaw == None && (left > own+margin || !t.alone() && !t.Jittered()) {
+				if t.Flaw == None && !t.Jittered() && (left > own+margin || !t.alone()) {
 					t.Flaw = Unclear
 				}
 			}

@@ -21,6 +21,7 @@ const (
 	NextStep     Mistake = "delays one step ahead"
 	FlatTimeout  Mistake = "the broker's own flat timeout"
 	LastDoubled  Mistake = "a doubled last delay"
+	LastHalved   Mistake = "a halved last delay"
 	FirstDoubled Mistake = "a doubled first delay"
 	Doubling     Mistake = "delays that double"
 	OneMoreWait  Mistake = "one more wait before the dead letter"
@@ -56,6 +57,10 @@ func (s Schedule) Neighbours() []Schedule {
 	}
 	if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Waits >= n }) {
 		add(LastDoubled, n, func(k int) time.Duration { return backoff.Delay(k) * time.Duration(1+k/n) })
+		// Without jitter, that would come too early to fit at all.
+		if s.Jittered() {
+			add(LastHalved, n, func(k int) time.Duration { return backoff.Delay(k) / time.Duration(1+k/n) })
+		}
 	}
 	// A total alone does not tell these from overhead, nor do records tell the second from a late one.
 	if (s.Shows(Retry) || s.Shows(Attempt)) && backoff.Strategy == contract.Linear {

@@ -92,7 +92,7 @@ type Schedule struct {
 // UsesUp reports whether the schedule goes as far into the retry policy as a probe can: to its end, or if it has none, to a recovery.
 func (s Schedule) UsesUp() bool {
 	if s.operation != nil && s.operation.Unlimited() {
-		return s.Outcome == contract.Recovered && (!s.guessed || s.Shows(Retry))
+		return s.Outcome == contract.Recovered && (!s.guessed || s.Shows(Retry) && s.Shows(Reply))
 	}
 	return s.Outcome == contract.Exhausted
 }

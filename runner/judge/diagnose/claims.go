@@ -153,7 +153,7 @@ func (o operation) holds() string {
 		text = fmt.Sprintf("%d of %d failing messages were dead-lettered", used, tried)
 	}
 	if o.Plan.Unlimited() {
-		text = fmt.Sprintf("%d of %d failing messages recovered, after up to %s", used, tried, o.followed())
+		text = fmt.Sprintf("%d of %d failing messages were retried for as long as they failed, up to %s", used, tried, o.followed())
 	}
 	partitions, together := o.spread()
 	if all := o.History.Partitions; all > 1 {
@@ -243,7 +243,12 @@ func (o operation) unproved() (notes []string) {
 	note(watched < max(used.Quiet.Most(), watch.After(schedule.Schedule{}, false)), "that nothing follows later than %s after the outcome, when the watch ended", verdict.Stated(watched.Round(time.Second)))
 	note(retry.NonBlocking != nil && !slices.ContainsFunc(o.Cases, func(c *judge.Case) bool { return c.Scenario.Kind == scenarios.Burst }),
 		"that no message is held up when more than %d wait at once; --burst tries that", together)
+	if open := o.Proof.Open; len(open) > 0 {
+		note(true, "that the jitter hides none of these, which fit less well than the contract or about as well: %s", list(open, func(m schedule.Mistake) string { return string(m) }))
+	}
 	if retry.Unlimited {
+		note(!slices.ContainsFunc(o.Proof.Used, func(t *judge.Trial) bool { return t.Shows(schedule.Reply) || t.Succeeded() || t.PassedCheck() }),
+			"that a message whose retries ended was handled and not dropped; a reply, a check or a dependency would show it")
 		note(true, "that the retries go on after %s, which is how far they were followed", o.followed())
 	}
 	backoff, retries := retry.Backoff, 0

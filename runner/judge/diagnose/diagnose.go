@@ -118,7 +118,7 @@ func (o operation) scenario(c *judge.Case) verdict.Scenario {
 		}
 		s.Duration, watched = s.Duration+o.run.InRealTime(max(0, t.Last()-max(watched, t.Sent.At))), max(watched, t.Last())
 	}
-	s.Shown = max(0, slices.Index(c.Trials, shown))
+	s.Repeats, s.Shown = counted(s.Repeats), max(0, slices.Index(c.Trials, shown))
 	switch s.Summary = s.Trials[s.Shown].Summary; {
 	case o.Halt != nil && shown == o.Halt.Trial && o.Halt.ID == verdict.ConsumerStuck:
 		s.Summary = "nothing was consumed after it"
@@ -156,6 +156,22 @@ func (o operation) trial(t *judge.Trial) verdict.Trial {
 		v.Disturbance = "the runner or the broker was held up for " + verdict.Measured(t.Noise)
 	}
 	return v
+}
+
+// counted says a line that stands more than twice only once, with its count.
+func counted(lines []string) (short []string) {
+	count := map[string]int{}
+	for _, line := range lines {
+		count[line]++
+	}
+	for _, line := range lines {
+		if n := count[line]; n > 2 {
+			short, count[line] = append(short, fmt.Sprintf("%s (%d times)", line, n)), 0
+		} else if n > 0 {
+			short = append(short, line)
+		}
+	}
+	return short
 }
 
 // repeat says why a trial was made, and what came of it.

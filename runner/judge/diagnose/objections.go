@@ -192,7 +192,7 @@ func (o operation) notExercised() verdict.Finding {
 	}
 	finding.Summary, finding.Position = "no probe used up the retry policy, so it was not tested", o.Plan.Retry.Position
 	if o.Plan.Unlimited() {
-		finding.Summary, finding.Cause = "no probe was seen to recover, so the unlimited retries were not tested", "declare a dependency, or a probe with expect: recovered and its failures"
+		finding.Summary, finding.Cause = "no probe was seen to recover, so the unlimited retries were not tested", "declare a dependency, or a probe with expect: recovered and its failures, which in process needs a reply route too"
 		finding.Snippet = "x-contract-test:\n  dependency:\n    env: DEPENDENCY_URL"
 		return finding
 	}

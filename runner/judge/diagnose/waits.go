@@ -127,6 +127,7 @@ var causes = map[schedule.Mistake]string{
 	schedule.NextStep:     "the service is one step ahead in its schedule",
 	schedule.FlatTimeout:  "the service leaves every wait to the broker's own timeout",
 	schedule.LastDoubled:  "the service waits twice before the last retry, or doubles that delay once too often",
+	schedule.LastHalved:   "the service has a lower cap than the contract",
 	schedule.FirstDoubled: "the service's first wait is twice the contract's, as from a minimum delay",
 	schedule.Doubling:     "the service doubles each delay, which the contract does not",
 	schedule.OneMoreWait:  "that is the time of one more retry, in memory or on a topic that the contract does not name",
@@ -134,6 +135,10 @@ var causes = map[schedule.Mistake]string{
 
 // nearestMistake gives the one that the events fit closely, if there is one.
 func (f flawed) nearestMistake() (nearest schedule.Mistake) {
+	// One trial's waits are no sign of a mistake where the jitter is as wide as the mistakes are apart.
+	if 2*f.Total.Spread > f.Total.Due {
+		return ""
+	}
 	least := time.Duration(math.MaxInt64)
 	for _, neighbour := range f.Neighbours() {
 		a := judge.Align(neighbour, f.Events, f.Overhead, f.Rules)
@@ -215,7 +220,7 @@ func (o operation) tooWide(t *judge.Trial, mistake schedule.Mistake) verdict.Fin
 		finding.Snippet = probeSnippet("cannot be handled", contract.Rejected, "{}")
 	case mistake == "":
 		return o.tooWide(t, t.Ties[0])
-	case t.Jittered() && slices.ContainsFunc(o.Trials, func(t *judge.Trial) bool { return t.Standing == judge.Duplicate }):
+	case t.Jittered() && o.DropsCopies():
 		finding.Cause, finding.Snippet = "jittered waits need many samples, and the service takes copies for duplicates; put "+scenarios.TokenName+" in the probe's id", ""
 	case o.Plan.AttemptTime == 0 && !t.Jittered() && (needed-t.Overhead.Likely).Abs() > judge.AtOnce/5:
 		finding.Cause = "if that is how long an attempt and its pickup take, declare it; otherwise " + causes[mistake]

@@ -92,7 +92,7 @@ func (o operation) warnings() (warnings []verdict.Finding) {
 			Cause:   "add a probe with expect: recovered, or declare a dependency",
 		})
 	}
-	if crash := o.History.UnaskedCrash; crash != nil && o.crashOutcome() == 0 && o.History.Killed > 0 {
+	if crash := o.History.UnaskedCrash; crash != nil && o.crashOutcome() == 0 && o.History.Killed > 0 && o.Abort == nil {
 		warning := verdict.Finding{
 			ID: verdict.CrashNotSurvived, Severity: verdict.Warning, Position: o.Plan.Input.Position,
 			Summary: "a message that was being retried when the service was killed never came to an outcome",
