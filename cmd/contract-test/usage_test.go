@@ -138,7 +138,7 @@ var _ = Describe("wrong usage of run", func() {
 		Entry(nil, "--spec absent.yaml", "absent.yaml: error: cannot read"),
 		Entry(nil, "--spec api.yaml", "there is nothing to test"),
 		Entry(nil, "--spec api.yaml --bogus", "unknown flag: --bogus"),
-		Entry(nil, "--spec api.yaml --tolerance 5", "missing unit"),
+		Entry(nil, "--spec api.yaml --tolerance 5", `a duration like "30s"`),
 		Entry(nil, "--spec api.yaml --tolerance -1s -- consumer", "negative"),
 		Entry(nil, "--spec api.yaml --fail-on slow", "takes only flaky"),
 		Entry(nil, "--spec api.yaml --param region", "name=value"),

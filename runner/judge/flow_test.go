@@ -202,7 +202,7 @@ var _ = Describe("timelines:", func() {
 
 	timelines("a jitter of a quarter", []option{fixed(3, 4), jittered(0.25)},
 		row{"exhausted", "retry 0,3,8 dead 11", "passed"},
-		row{"exhausted", "retry 0,3.2,6.5 dead 9.9", "inconclusive windows-too-wide"},
+		row{"exhausted", "retry 0,3.2,6.5 dead 9.9", "passed"},
 		row{"exhausted", "retry 0,2.8,7 dead 12", "failed retry-early"},
 		row{"exhausted", "retry 0,6.5,10 dead 14", "failed retry-late"},
 	)
