@@ -48,7 +48,7 @@ sends generated poison.`,
 	s.addDocumentFlags(flags)
 	flags.StringArrayVar(&s.options.Operations, "operation", nil, "only the operation of this `name`, or those that contain it; * is a wildcard (repeatable)")
 	flags.Uint64Var(&s.seed, "seed", 1, "the `number` that fixes the generated probes")
-	flags.DurationVar(&watch, "watch", 0, "how long to watch after a probe's last record (default 30s or 5 times its longest gap, and 1.5s after a dead letter)")
+	flags.DurationVar(&watch, "watch", 0, "how long to watch after a probe's last record (default 35s or 13 times its longest gap, and 1.5s after a dead letter)")
 	s.addBrokerFlags(flags)
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return flagError(command, withSecretHint(flags, err)) })
 	return command

@@ -17,6 +17,7 @@ import (
 // settings is the flags that become contracttest.Options.
 type settings struct {
 	options    contracttest.Options
+	config     config
 	parameters []string
 	seed       uint64
 	failOn     string
@@ -32,6 +33,7 @@ type secretFile struct {
 
 func (s *settings) addDocumentFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
+	flags.StringVar(&s.config.path, "config", "", "a YAML `file` of flags and the command (default "+configName+", if it is there)")
 	flags.StringVar(&s.options.Spec, "spec", "", "the AsyncAPI `file`")
 	flags.StringArrayVar(&s.options.Overlays, "overlay", nil, "a merge patch `file` to apply over the document (repeatable)")
 	flags.StringArrayVar(&s.options.Examples, "examples", nil, "a `folder` of Specmatic examples (repeatable; default <spec>_examples)")
@@ -119,10 +121,20 @@ func (s *settings) addRuleFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.failOn, "fail-on", "", "also fail a `flaky` scenario, one that went wrong once in three trials")
 }
 
-// resolve gives the options, with the arguments after -- as the service's command.
+// applyConfig fills in what no flag or variable has given.
+func (s *settings) applyConfig(command *cobra.Command) error {
+	return s.config.apply(command, append([]string{s.options.Spec}, s.options.Overlays...))
+}
+
+// resolve gives the options. The service's command is the arguments after --, even if there are none, or else the file's.
 func (s *settings) resolve(command *cobra.Command, args []string, t terminal) (contracttest.Options, error) {
+	if err := s.applyConfig(command); err != nil {
+		return s.options, err
+	}
 	if dash := command.ArgsLenAtDash(); dash >= 0 {
 		args, s.options.Command = args[:dash], args[dash:]
+	} else if len(s.config.command) > 0 {
+		s.options.Command, s.options.Dir = s.config.command, s.config.folder()
 	}
 	if len(args) > 0 {
 		return s.options, fmt.Errorf("%q is not a flag; name the document with --spec, and put a service's command after --", args[0])
@@ -165,7 +177,7 @@ func (s *settings) resolveValues(command *cobra.Command, t terminal) (contractte
 // inputs lists the files that the flags name for reading.
 func (s *settings) inputs() []string {
 	options, security := s.options, s.options.Security
-	files := append([]string{options.Spec, options.ClientProperties, security.CAFile, security.CertFile, security.KeyFile}, options.Overlays...)
+	files := append([]string{s.config.path, options.Spec, options.ClientProperties, security.CAFile, security.CertFile, security.KeyFile}, options.Overlays...)
 	files = append(files, options.SchemaRegistry.CAFile, options.SchemaRegistry.CertFile, options.SchemaRegistry.KeyFile)
 	for _, file := range s.secretFiles {
 		files = append(files, file.path)

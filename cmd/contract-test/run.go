@@ -20,12 +20,13 @@ func newRun(t terminal) *cobra.Command {
 	var s settings
 	out := outputs{terminal: t}
 	command := &cobra.Command{
-		Use:   "run --spec FILE [flags] [-- SERVICE...]",
+		Use:   "run [--spec FILE] [flags] [-- SERVICE...]",
 		Short: "Test a service against its contract",
 		Long: `Test a service against its contract.
 
 A service named after -- is launched and stopped. It gets KAFKA_BOOTSTRAP_SERVERS, and {broker} in its
-arguments is replaced. Without --broker it runs on an embedded broker.`,
+arguments is replaced. Without --broker it runs on an embedded broker. Flags and the command may also
+stand in contract-test.yaml.`,
 		Example: `  contract-test run --spec api.yaml --broker localhost:9092 --junit report.xml
   contract-test run --spec api.yaml -- java -jar service.jar --kafka={broker}
   contract-test run --spec api.yaml --overlay ci.yaml --operation processOrder -- ./service`,
@@ -38,11 +39,12 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
 	// Reports are owed for a bad flag or variable too, so these two stand in for the root's.
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		readPastErrors(command.Flags(), os.Args[1:])
-		_ = t.setFromEnvironment(command.Flags())
+		_, _ = t.setFromEnvironment(command.Flags()), s.applyConfig(command)
 		return refuse(flagError(command, withSecretHint(command.Flags(), err)))
 	})
 	command.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		if err := t.setFromEnvironment(command.Flags()); err != nil {
+			_ = s.applyConfig(command)
 			return refuse(err)
 		}
 		return nil
@@ -65,7 +67,10 @@ arguments is replaced. Without --broker it runs on an embedded broker.`,
 		if abort := result.History.Abort; result.ExitCode() == reports.ExitUnusable {
 			return out.refuse(result, errors.New(strings.TrimSuffix(abort.Detail+"; "+abort.Remedy, "; ")))
 		}
-		result.Command = repeatable(command)
+		// A command from the file is found there again, and is started in its folder.
+		if result.Command = repeatable(command); options.Dir != "" {
+			result.Service = nil
+		}
 		return out.write(result)
 	}
 	flags := command.Flags()
@@ -88,7 +93,7 @@ func repeatable(command *cobra.Command) []string {
 	// The program goes by the name that it was called by, since it need not be on the PATH.
 	words := []string{os.Args[0], command.Name()}
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if !flag.Changed || slices.Contains(leftOut, flag.Name) {
+		if !flag.Changed || flag.Annotations[fromConfig] != nil || slices.Contains(leftOut, flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}

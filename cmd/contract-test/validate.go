@@ -28,6 +28,12 @@ func newValidate(t terminal) *cobra.Command {
 		Short:   "Check all in a document that the tests rely on",
 		Example: "  contract-test validate api.yaml\n  contract-test validate --strict --format json specs/*.yaml",
 		RunE: func(command *cobra.Command, files []string) error {
+			// Documents that are named may be anyone's, and so may the folder that they are in.
+			if len(files) == 0 || s.config.path != "" {
+				if err := s.applyConfig(command); err != nil {
+					return err
+				}
+			}
 			if s.options.Spec != "" {
 				files = append([]string{s.options.Spec}, files...)
 			}

@@ -53,6 +53,8 @@ type Options struct {
 	// Either finds the broker under KAFKA_BOOTSTRAP_SERVERS in its environment.
 	Command []string
 	Service func(ctx context.Context, env map[string]string) error `json:"-"`
+	// Dir is the folder in which Command starts. Empty is this process's.
+	Dir string
 	// ReadyTimeout is zero for 30 s, or 120 s if the service is ours to start.
 	ReadyTimeout time.Duration
 

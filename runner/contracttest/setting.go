@@ -69,7 +69,7 @@ func (s *Suite) runnerConfig(connection *connection, log *service.Log) runner.Co
 	case options.Service != nil:
 		config.Service = service.Func(options.Service)
 	case len(options.Command) > 0:
-		config.Service = service.Command{Args: options.Command, Log: log}
+		config.Service = service.Command{Args: options.Command, Dir: options.Dir, Log: log}
 	default:
 		config.ReadyTimeout = cmp.Or(options.ReadyTimeout, runningReadyTimeout)
 	}

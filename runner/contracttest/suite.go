@@ -47,7 +47,7 @@ func (e *DocumentError) Error() string {
 // for the schemas that the document refers to.
 func Load(ctx context.Context, options Options) (*Suite, error) {
 	if options.Spec == "" {
-		return nil, errors.New("no document was given; name it with --spec")
+		return nil, errors.New("no document was given; name it with --spec, or in contract-test.yaml")
 	}
 	planning := scenarios.Options{
 		Seed: 1 + rand.Uint64N(1_000_000), Operations: options.Operations, Scenarios: options.Scenarios,

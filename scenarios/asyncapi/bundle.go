@@ -243,7 +243,7 @@ func (w *schemaWriter) writeData(schema, keyword, value *tree.Node) {
 		w.out = value.AppendJSON(tree.AppendKey(w.out, key))
 	case among("description title examples nullable", key) || strings.HasPrefix(key, "x-"):
 	default:
-		if meant := closest(key, strings.Fields(checkingKeywords)); meant != "" && len(key) > 3 {
+		if meant := Closest(key, strings.Fields(checkingKeywords)); meant != "" && len(key) > 3 {
 			w.warn(keyword, fmt.Sprintf("%q is no keyword of JSON Schema, so it is not checked", key), didYouMean(meant))
 		} else if value.Get("type") != nil && !among("definitions $defs contentSchema", key) {
 			w.warn(keyword, fmt.Sprintf("%q is no keyword of JSON Schema, so it is not checked", key), "if it is a field, move it under properties")

@@ -189,7 +189,7 @@ func (l *loader) reportUnknown(key *tree.Node, name string) bool {
 	definitions := policySchema().definitions
 	title, known := definitions.Get(name).Get("title").Text, definitions.Get(name).Get("properties").Keys()
 	message, remedy := fmt.Sprintf("%s has no key %q", title, key.Text), "use only: "+strings.Join(known, ", ")
-	if meant := closest(key.Text, known); meant != "" {
+	if meant := Closest(key.Text, known); meant != "" {
 		l.fail(key, message, didYouMean(meant))
 		return true
 	}

@@ -54,7 +54,7 @@ func (l *loader) checkKeys(node *tree.Node, keys keySet) {
 		candidates := slices.DeleteFunc(strings.Fields(keys.read+" "+keys.ignored), func(known string) bool {
 			return isExtension && !strings.HasPrefix(known, "x-")
 		})
-		meant, unknown := closest(key, candidates), fmt.Sprintf("%s has no key %q", keys.of, key)
+		meant, unknown := Closest(key, candidates), fmt.Sprintf("%s has no key %q", keys.of, key)
 		// Others have extensions with names like ours, and their documents are not at fault.
 		severity := Error
 		if isExtension && meant != extensionKey && key != extensionKey && !resemblesRoute(field.Value) {
@@ -107,7 +107,7 @@ const maxSuggestions = 200
 // suggest gives a remedy that names the candidate that was meant, or else otherwise.
 func (r *reporter) suggest(word string, candidates []string, otherwise string) string {
 	if r.suggestions++; r.suggestions <= maxSuggestions {
-		if meant := closest(word, candidates); meant != "" {
+		if meant := Closest(word, candidates); meant != "" {
 			return didYouMean(meant)
 		}
 	}
@@ -116,8 +116,8 @@ func (r *reporter) suggest(word string, candidates []string, otherwise string) s
 
 func didYouMean(word string) string { return fmt.Sprintf("did you mean %q?", word) }
 
-// closest is the candidate of which word is a plausible misspelling, or "".
-func closest(word string, candidates []string) string {
+// Closest is the candidate of which word is a plausible misspelling, or "".
+func Closest(word string, candidates []string) string {
 	best, bestDistance, folded := "", 3, fold(word)
 	for _, candidate := range candidates {
 		other := fold(candidate)

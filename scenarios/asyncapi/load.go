@@ -42,6 +42,7 @@ type loader struct {
 	options Options
 	// written is the document before overlays, and root is the document after them.
 	written, root *tree.Node
+	overlays      []overlay
 	version2      bool
 	// emptyMeansNone is how an operation's messages: [] is read from AsyncAPI 3.1 on.
 	emptyMeansNone bool
@@ -105,7 +106,8 @@ func (l *loader) openDocument(path string) bool {
 				"write a merge patch: the keys to change, nested as in the document")
 		default:
 			l.origins[overlay.File].overlay = true
-			l.root = tree.Patch(l.root, overlay)
+			l.overlays = append(l.overlays, l.splitWildcards(overlay))
+			l.root = tree.Patch(l.root, l.overlays[len(l.overlays)-1].patch)
 		}
 	}
 	if complete {
@@ -164,6 +166,7 @@ func (l *loader) readDocument() {
 		l.report(Warning, problem.Position, problem.Message, problem.Remedy)
 	}
 	l.warnOfNothingReceived()
+	l.warnOfUnusedWildcards()
 	for _, name := range slices.Sorted(maps.Keys(l.options.Parameters)) {
 		if !l.usedParameters[name] {
 			l.report(Warning, contract.Position{File: l.contract.File}, fmt.Sprintf("--param %s is used by no channel or server", name),

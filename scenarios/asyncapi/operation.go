@@ -18,6 +18,9 @@ func (l *loader) readOperations3() {
 			}
 			continue
 		}
+		if written.Get("action").Scalar() == "receive" {
+			written = l.withWildcards(written, name, "operations", name)
+		}
 		node := l.withTraits(written)
 		l.checkKeys(node, operationKeys3)
 		action := node.Get("action")
@@ -75,6 +78,9 @@ func (l *loader) readOperations2() {
 			}
 			l.use(c)
 			node := l.withTraits(written)
+			if action == "publish" {
+				node = l.withWildcards(node, cmp.Or(node.Get("operationId").Scalar(), c.Name), "channels", c.Name, action)
+			}
 			l.checkKeys(node, operationKeys2)
 			if l.inOverlay(written) && node.Get("message") == nil {
 				l.fail(written, fmt.Sprintf("the document has no %s on channel %q for the overlay to change", action, c.Name),

@@ -3,7 +3,6 @@ package service
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -38,7 +37,9 @@ const gracePeriod = 5 * time.Second
 // Command is a program to launch, with whatever it starts in turn.
 type Command struct {
 	Args []string
-	Log  *Log
+	// Dir is the folder to start it in, or empty for ours.
+	Dir string
+	Log *Log
 }
 
 // Start implements Service.
@@ -53,7 +54,8 @@ func (c Command) Start(settings Settings) (Instance, error) {
 		args[i] = fill.Replace(arg)
 	}
 	command := exec.Command(args[0], args[1:]...)
-	command.Env = os.Environ()
+	command.Dir = c.Dir
+	command.Env = command.Environ()
 	for name, value := range settings.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
