@@ -197,7 +197,9 @@ func (s *Scenario) Exclusive() bool {
 }
 
 // Fresh reports whether each trial's payload differs, so that a service cannot take one for a duplicate of another.
-func (p Probe) Fresh() bool { return holdsToken(p.Payload) || holdsToken(p.Raw) || p.Garbled != "" }
+func (p Probe) Fresh() bool {
+	return holdsToken(p.Payload) && !p.Stale || holdsToken(p.Raw) || p.Garbled != ""
+}
 
 // Pinned reports whether every trial has the same key, and so belongs on the same partition.
 func (p Probe) Pinned() bool { return p.Key != nil && string(p.Key) != "null" && !holdsToken(p.Key) }

@@ -179,6 +179,18 @@ var _ = Describe("generated scenarios", func() {
 		Expect(operation.Scenario("Refund: schema violation").Probe.Message).To(Equal(1))
 	})
 
+	It("have the header that names their type, and fresh ids of their own, also in an example", func() {
+		message := order()
+		message.Headers = schema(`{"type":"object","properties":{"__TypeId__":{"enum":["shop.Order"]},"ce_id":{"type":"string"},"tenant":{"enum":["a","b"]}}}`)
+		message.Examples = []contract.Example{{
+			Payload: []byte(`{"orderId":"A-1","quantity":1,"eventId":"E-1","specversion":"1.0","id":"1"}`), Headers: map[string]json.RawMessage{"Idempotency-Key": []byte(`"K"`)},
+		}}
+		probe := planned(receiving("take", message)).Scenario("valid message").Probe
+		Expect(json.Marshal(probe.Headers)).To(MatchJSON(strings.ReplaceAll(`{"__TypeId__":"shop.Order","ce_id":$,"Idempotency-Key":$,"contract-test-token":$}`, "$", token)))
+		Expect(probe.Payload).To(MatchJSON(strings.ReplaceAll(`{"orderId":"A-1","quantity":1,"eventId":$,"specversion":"1.0","id":$}`, "$", token)))
+		Expect(probe.Fresh()).To(BeFalse(), "the service may still skip copies by their orderId")
+	})
+
 	It("say so when no valid message exists", func() {
 		operation := planned(receiving("take", &contract.Message{Name: "Never", Payload: schema(`{"type":"integer","minimum":2,"maximum":1}`)}))
 		Expect(operation.Scenario("valid message")).To(BeNil())

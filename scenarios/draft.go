@@ -21,11 +21,11 @@ type draft struct {
 	headerSchema *payload.Headers
 	random       *rand.Rand
 
-	value       any
-	headers     map[string]any
-	key         any
-	correlation *contract.Location
-	fromExample bool
+	value              any
+	headers            map[string]any
+	key                any
+	correlation        *contract.Location
+	fromExample, stale bool
 }
 
 // envelope drafts all but the payload: the required headers and the key, with tokens where they fit.
@@ -55,7 +55,26 @@ func (p *planner) envelope(index int) (draft, error) {
 		}
 	}
 	d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{TokenHeader}}, Placeholder)
-	return p.addressed(d, contract.InHeader), nil
+	return p.addressed(d.withFreshIDs(contract.InHeader), contract.InHeader), nil
+}
+
+var messageIDName = regexp.MustCompile(`(?i)^(x.)?((ce|cloudEvents|message|msg|event|dedup(lication)?).?id|idempoten(cy|t).?(key|id|token))$`)
+
+// withFreshIDs puts the token in the ids of the message itself, so that a service which skips those that it has seen skips no probe.
+// An id of what the message is about stays, since the service may have to know it.
+func (d draft) withFreshIDs(part contract.Part) draft {
+	object, _ := d.value.(map[string]any)
+	names := slices.Sorted(maps.Keys(object))
+	_, isEvent := object["specversion"]
+	if part == contract.InHeader {
+		names, isEvent = append(d.headerSchema.Named(), slices.Sorted(maps.Keys(d.headers))...), true
+	}
+	for _, name := range names {
+		if messageIDName.MatchString(name) || isEvent && name == "id" {
+			d = d.withIfValid(contract.Location{Part: part, Path: []string{name}}, tokenForms...)
+		}
+	}
+	return d
 }
 
 var tokenForms = []any{Placeholder, json.Number(NumberPlaceholder), NumberPlaceholder}
@@ -121,12 +140,14 @@ func (p *planner) validDraft(index int) (draft, error) {
 				d = d.withIfValid(contract.Location{Part: contract.InHeader, Path: []string{name}}, stated)
 			}
 		}
+		d = d.withFreshIDs(contract.InHeader).withFreshIDs(contract.InPayload)
+		d.stale = holdsToken(asJSON(d.value)) && slices.ContainsFunc(d.textIDs(), func(name string) bool { return d.value.(map[string]any)[name] != Placeholder })
 		return p.addressed(p.addressed(d, contract.InHeader), contract.InPayload), nil
 	}
 	if d.value, err = d.codec.Generate(d.random); err != nil {
 		return d, err
 	}
-	return p.addressed(d, contract.InPayload), nil
+	return p.addressed(d.withFreshIDs(contract.InPayload), contract.InPayload), nil
 }
 
 func (d draft) accepts(value any) bool {
@@ -184,6 +205,7 @@ func (d draft) textIDs() []string {
 func (d draft) withTokenIn(names []string) draft {
 	for _, name := range names {
 		ids := []any{Placeholder}
+		d.stale = false
 		if generated, err := d.codec.Generate(d.random); err == nil {
 			if id, found := payload.At(generated, []string{name}); found {
 				ids = append(ids, id)
@@ -195,7 +217,7 @@ func (d draft) withTokenIn(names []string) draft {
 }
 
 func (d draft) probe() Probe {
-	probe := Probe{Message: d.index, Payload: asJSON(d.value), Key: asJSON(d.key), Correlation: d.correlation}
+	probe := Probe{Message: d.index, Payload: asJSON(d.value), Key: asJSON(d.key), Correlation: d.correlation, Stale: d.stale}
 	if len(d.headers) > 0 {
 		probe.Headers = map[string]json.RawMessage{}
 	}

@@ -85,6 +85,8 @@ type Probe struct {
 	Garbled string                     `json:"garbled,omitempty"`
 	Headers map[string]json.RawMessage `json:"headers,omitempty"`
 	Key     json.RawMessage            `json:"key,omitempty"`
+	// Stale marks an example that has the token, and also ids which are the same in every trial.
+	Stale bool `json:"stale,omitempty"`
 	// Correlation is where the probe holds its correlation id, declared or inferred.
 	Correlation *contract.Location `json:"correlation,omitempty"`
 	// Defect is nil for a probe that keeps the contract.

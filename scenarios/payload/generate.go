@@ -142,6 +142,10 @@ func (g *generator) choose(s shape, number, firstBranch int, recursive bool) sha
 					branches = branches[:min(1, len(branches))]
 				}
 			}
+			// Where a number or text will do, the text must be a number too, which its schema may not say.
+			if numeric := slices.IndexFunc(branches, isNumeric); numeric >= 0 && number == 0 {
+				branches = branches[numeric : numeric+1]
+			}
 			if len(branches) > 0 {
 				s = s.with(branches[turn%len(branches)])
 				turn = g.random.IntN(1 << 16)
@@ -159,6 +163,10 @@ func (g *generator) choose(s shape, number, firstBranch int, recursive bool) sha
 		}
 	}
 	return s
+}
+
+func isNumeric(n *node) bool {
+	return slices.Equal(n.types, []string{"number"}) || slices.Equal(n.types, []string{"integer"})
 }
 
 func isNull(n *node) bool { return slices.Equal(n.types, []string{"null"}) }
@@ -217,6 +225,9 @@ func (g *generator) build(a attempt) (any, error) {
 		return nil, obstaclef(a.path, "the schema allows no type")
 	}
 	kind := types[0]
+	if kind == "string" && len(types) < len(typeNames) && a.number == 0 && !slices.ContainsFunc(a.shape, hasPattern) && a.format() == "" {
+		kind = types[max(0, slices.Index(types, "number"), slices.Index(types, "integer"))]
+	}
 	if len(a.path) == 0 && len(types) == len(typeNames) && kind == "string" && a.format() == "" && !slices.ContainsFunc(a.shape, hasPattern) {
 		kind = "object" // a message that may be anything is most likely read as an object
 	}

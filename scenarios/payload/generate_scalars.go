@@ -23,8 +23,23 @@ func (g *generator) text(a attempt) (any, error) {
 	if f, known := formatNamed(a.format()); known && (a.number == 0 || (a.number%2 == 0 && f.accepts != nil)) {
 		return f.sample(g.random), nil
 	}
-	if len(patterned) == 0 {
-		return word(g.random, max(least, min(most, 8))), nil
+	if text, found := plausibleText(g.random, a.path); found && a.number == 0 && !g.noHints {
+		return text, nil
+	}
+	switch length := max(least, min(most, 8)); {
+	case len(patterned) == 0 && a.number < 2:
+		return word(g.random, length), nil
+	case len(patterned) == 0:
+		return variedText(g.random, length, a.number), nil
+	case len(patterned) > 1 && a.number%3 > 0:
+		// Patterns that each ask for a part, such as a prefix and a digit, are met by their texts in a row.
+		var joined string
+		for _, i := range g.random.Perm(len(patterned)) {
+			part, _ := patterned[i].pattern.Generate(g.random, 0, most)
+			joined += part
+		}
+		g.characters += len(joined)
+		return joined, nil
 	}
 	chosen := patterned[g.random.IntN(len(patterned))].pattern
 	for _, shortest := range []int{least + 1 + a.number, least} {

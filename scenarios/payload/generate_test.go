@@ -1,6 +1,8 @@
 package payload_test
 
 import (
+	"encoding/json"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
@@ -43,6 +45,10 @@ var satisfiable = map[string]string{
 	"a tree":                        `{"type":"object","required":["children"],"properties":{"children":{"type":"array","items":{"$ref":"#"}},"parent":{"$ref":"#"}}}`,
 	"a list ending in null":         `{"type":"object","required":["next"],"properties":{"next":{"oneOf":[{"$ref":"#"},{"type":"null"}]}}}`,
 	"an impossible option":          `{"type":"object","properties":{"a":{"type":"string","minLength":3,"maxLength":2}}}`,
+	"two patterns":                  `{"type":"string","allOf":[{"pattern":"^ORD-"},{"pattern":"\\d{4}$"}]}`,
+	"three patterns":                `{"type":"string","maxLength":12,"allOf":[{"pattern":"[A-Z]"},{"pattern":"[0-9]"},{"pattern":"-"}]}`,
+	"not a pattern":                 `{"type":"string","not":{"pattern":"^[a-z]*$"}}`,
+	"a name that misleads":          `{"type":"object","required":["currency"],"properties":{"currency":{"type":"string","maxLength":1}}}`,
 	"a wrong example":               `{"type":"integer","examples":["seven"]}`,
 }
 
@@ -78,6 +84,21 @@ var _ = Describe("Generate", func() {
 	It("fills optional fields with plausible values", func() {
 		Expect(generated(orderSchema, 1)).To(And(HaveLen(5), HaveKeyWithValue("lines", HaveLen(1)), HaveKeyWithValue("amount", MatchRegexp(`^[1-9]`))))
 	})
+
+	DescribeTable("gives what a service can parse, whatever the seed", func(name, field, pattern string) {
+		for seed := range uint64(20) {
+			value := generated(`{"type":"object","properties":{"`+name+`":`+field+`}}`, seed)
+			Expect(json.Marshal(value.(map[string]any)[name])).To(MatchRegexp(pattern))
+		}
+	},
+		Entry(nil, "rate", `{"anyOf":[{"type":"string"},{"type":"number"},{"type":"null"}]}`, `^[\d.]+$`),
+		Entry(nil, "rate", `{"type":["string","integer"]}`, `^\d+$`),
+		Entry(nil, "unit_price", `{"type":"string"}`, `^"\d+\.\d\d"$`),
+		Entry(nil, "createdAt", `{"type":"string"}`, `^"20\d\d-.*Z"$`),
+		Entry(nil, "customerEmail", `{"type":"string"}`, `@example.com"$`),
+		Entry(nil, "CURRENCY", `{"type":"string","pattern":"^[A-Z]{3}$"}`, `"EUR"`),
+		Entry(nil, "format", `{"type":"string"}`, `^"[a-z]{8}"$`),
+	)
 
 	It("prefers a valid example, then the default", func() {
 		Expect(generated(`{"type":"string","examples":[1,"EUR"],"default":"USD"}`, 1)).To(Equal("EUR"))

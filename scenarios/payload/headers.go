@@ -35,7 +35,13 @@ func (h *Headers) Declares(name string) bool {
 	return slices.ContainsFunc(h.possible, func(n *node) bool { return n.properties[name] != nil || slices.Contains(n.required, name) })
 }
 
-// Generate gives values for the required headers.
+// Named lists the headers that the schema names, in its order.
+func (h *Headers) Named() []string {
+	root := shapeOf(h.schema.root)
+	return append(root.required(), slices.DeleteFunc(root.declared(), func(name string) bool { return slices.Contains(root.required(), name) })...)
+}
+
+// Generate gives values for the required headers, and for those that can have only one: such a header names the message's type.
 func (h *Headers) Generate(random *rand.Rand) (map[string]any, error) {
 	value, err := h.schema.generate(generator{random: random, onlyRequired: true})
 	if err != nil {
@@ -44,6 +50,15 @@ func (h *Headers) Generate(random *rand.Rand) (map[string]any, error) {
 	headers, isObject := value.(map[string]any)
 	if !isObject {
 		return nil, fmt.Errorf("the headers schema must describe an object, not %s", describeTypes([]string{typeOf(value)}))
+	}
+	for _, name := range h.Named() {
+		for _, n := range shapeOf(shapeOf(h.schema.root).property(name)...) {
+			if _, present := headers[name]; !present && len(n.enums) > 0 && len(n.enums[0]) == 1 {
+				if headers[name] = clone(n.enums[0][0]); len(h.ValidateValues(headers)) > 0 {
+					delete(headers, name)
+				}
+			}
+		}
 	}
 	return headers, nil
 }
