@@ -97,7 +97,7 @@ func (p *planner) plan() error {
 			p.note("no valid %s could be generated (%v); declare a probe for it", message.Name, err)
 			continue
 		}
-		generated = generated.withTokenIn(p.idsForToken(generated))
+		generated = p.withToken(generated)
 		valid = append(valid, generated)
 		p.addGenerated(p.nameFor(generated, "valid message"), Valid, generated.probe())
 	}

@@ -191,6 +191,19 @@ var _ = Describe("generated scenarios", func() {
 		Expect(probe.Fresh()).To(BeFalse(), "the service may still skip copies by their orderId")
 	})
 
+	It("hold JSON with the token where the schema has it inside a text", func() {
+		envelope := &contract.Message{Name: "Notification", ContentType: "application/json", Payload: schema(`{"type":"object","required":["Message"],"properties":{
+			"Message":{"type":"string","contentMediaType":"application/json","contentSchema":` + orderSchema + `},
+			"Data":{"type":"string","contentEncoding":"base64","contentSchema":{"const":{"a":1}}}}}`)}
+		var outer struct {
+			Message string
+			Data    []byte
+		}
+		Expect(json.Unmarshal(planned(receiving("take", envelope)).Scenario("valid message").Probe.Payload, &outer)).To(Succeed())
+		Expect(outer.Data).To(MatchJSON(`{"a":1}`))
+		Expect(outer.Message).To(And(ContainSubstring(`"orderId":`+token), MatchRegexp(`"quantity":\d`)))
+	})
+
 	It("say so when no valid message exists", func() {
 		operation := planned(receiving("take", &contract.Message{Name: "Never", Payload: schema(`{"type":"integer","minimum":2,"maximum":1}`)}))
 		Expect(operation.Scenario("valid message")).To(BeNil())

@@ -8,18 +8,18 @@ import (
 	"example.com/contract-test/scenarios/contract"
 )
 
-// idsForToken gives the ids of a valid payload that get the token, by which the stand-in tells whose call it is.
+// withToken puts the token in ids of a valid payload, by which the stand-in tells whose call it is.
 // Those that are made up anyway all do, so that no copy is taken for a duplicate. A real upstream may know only
 // the example's, but a database is given the message's own id, and only looks the others up.
-func (p *planner) idsForToken(d draft) []string {
+func (p *planner) withToken(d draft) draft {
 	ids := d.textIDs()
 	relayed := slices.ContainsFunc(p.Dependencies, func(d contract.Dependency) bool { return d.Type == contract.TCP })
 	passedOn := slices.ContainsFunc(p.Dependencies, func(d contract.Dependency) bool { return d.Upstream != "" })
 	switch {
 	case !d.fromExample, len(p.Dependencies) > 0 && !passedOn, relayed && len(ids) == 1:
-		return ids
+		return d.withTokenEverywhere()
 	case !relayed:
-		return nil
+		return d
 	}
 	subject := strings.ToLower(d.message.Name + " " + p.Input.Channel.Address)
 	own, first := []string(nil), len(subject)
@@ -30,7 +30,7 @@ func (p *planner) idsForToken(d draft) []string {
 			own, first = []string{name}, at
 		}
 	}
-	return own
+	return d.withTokenIn(own)
 }
 
 // Working gives the scenario that is likeliest to be handled, selected or not, or nil.

@@ -200,6 +200,26 @@ func (d draft) textIDs() []string {
 	})
 }
 
+// withTokenEverywhere puts the token in every id, also in those of JSON that a field holds as text.
+func (d draft) withTokenEverywhere() draft {
+	object, _ := d.value.(map[string]any)
+	envelope, _ := d.codec.(interface {
+		Embedded(string) *payload.JSONSchema
+	})
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		text, _ := object[name].(string)
+		value, err := payload.ParseJSON([]byte(text))
+		if err != nil || envelope == nil {
+			continue
+		}
+		if schema := envelope.Embedded(name); schema != nil {
+			inner := draft{codec: payload.JSON(schema), value: value, random: d.random}.withTokenEverywhere()
+			d = d.withIfValid(contract.Location{Part: contract.InPayload, Path: []string{name}}, string(asJSON(inner.value)))
+		}
+	}
+	return d.withTokenIn(d.textIDs())
+}
+
 // withTokenIn puts the token in ids of the payload, which outlive lost keys and headers. An id
 // that cannot hold it gets a new value, so that the service does not take one probe for a duplicate of another.
 func (d draft) withTokenIn(names []string) draft {

@@ -12,7 +12,7 @@ import (
 // since services tend to notice the two in different places.
 func (p *planner) addSchemaViolations(valid draft) {
 	for i, name := range []string{"schema violation", "wrong value"} {
-		d := valid.withTokenIn(valid.textIDs())
+		d := valid.withTokenEverywhere()
 		all := slices.DeleteFunc(d.codec.Break(d.value), func(broken payload.Broken) bool {
 			return slices.ContainsFunc(p.accepted, func(message *contract.Message) bool { return p.fits(message, broken.Value) })
 		})
@@ -39,7 +39,7 @@ func (p *planner) addMissingHeader(valid draft) {
 	name := required[max(0, slices.IndexFunc(required, func(name string) bool {
 		return valid.correlation == nil || !slices.Equal(valid.correlation.Path, []string{name})
 	}))]
-	d := valid.withTokenIn(valid.textIDs())
+	d := valid.withTokenEverywhere()
 	d.headers = maps.Clone(d.headers)
 	delete(d.headers, name)
 	probe := d.probe()

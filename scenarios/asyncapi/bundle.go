@@ -15,7 +15,7 @@ const maxBundled = 256 << 20
 
 // The keywords of JSON Schema, by what their values are.
 const (
-	schemaKeywords     = "items additionalItems additionalProperties contains propertyNames not if then else unevaluatedItems unevaluatedProperties"
+	schemaKeywords     = "items additionalItems additionalProperties contains propertyNames not if then else unevaluatedItems unevaluatedProperties contentSchema"
 	schemaListKeywords = "allOf anyOf oneOf prefixItems items"
 	schemaMapKeywords  = "properties patternProperties dependencies dependentSchemas"
 	constraintKeywords = "type enum const required format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf " +
@@ -245,7 +245,7 @@ func (w *schemaWriter) writeData(schema, keyword, value *tree.Node) {
 	default:
 		if meant := Closest(key, strings.Fields(checkingKeywords)); meant != "" && len(key) > 3 {
 			w.warn(keyword, fmt.Sprintf("%q is no keyword of JSON Schema, so it is not checked", key), didYouMean(meant))
-		} else if value.Get("type") != nil && !among("definitions $defs contentSchema", key) {
+		} else if value.Get("type") != nil && !among("definitions $defs", key) {
 			w.warn(keyword, fmt.Sprintf("%q is no keyword of JSON Schema, so it is not checked", key), "if it is a field, move it under properties")
 		}
 	}

@@ -74,6 +74,9 @@ const unparseable = "unparseable bytes"
 
 type jsonCodec struct{ *JSONSchema }
 
+// JSON gives the codec of JSON that keeps a schema.
+func JSON(schema *JSONSchema) Codec { return jsonCodec{schema} }
+
 func (jsonCodec) Encode(value any) ([]byte, error) { return marshalJSON(value) }
 func (jsonCodec) Decode(data []byte) (any, error)  { return ParseJSON(data) }
 

@@ -19,6 +19,9 @@ func (g *generator) text(a attempt) (any, error) {
 	if g.characters += least; g.characters > mostCharacters {
 		return nil, errTooMuchWork
 	}
+	if nodes, _ := a.contents(); len(nodes) > 0 && a.number < triesPerValue/2 {
+		return g.embedded(a)
+	}
 	patterned := slices.DeleteFunc(slices.Clone(a.shape), func(n *node) bool { return n.pattern == nil })
 	if f, known := formatNamed(a.format()); known && (a.number == 0 || (a.number%2 == 0 && f.accepts != nil)) {
 		return f.sample(g.random), nil

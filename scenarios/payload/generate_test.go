@@ -45,6 +45,7 @@ var satisfiable = map[string]string{
 	"a tree":                        `{"type":"object","required":["children"],"properties":{"children":{"type":"array","items":{"$ref":"#"}},"parent":{"$ref":"#"}}}`,
 	"a list ending in null":         `{"type":"object","required":["next"],"properties":{"next":{"oneOf":[{"$ref":"#"},{"type":"null"}]}}}`,
 	"an impossible option":          `{"type":"object","properties":{"a":{"type":"string","minLength":3,"maxLength":2}}}`,
+	"a text that holds itself":      `{"type":"object","properties":{"inner":{"type":"string","contentSchema":{"$ref":"#"}}}}`,
 	"two patterns":                  `{"type":"string","allOf":[{"pattern":"^ORD-"},{"pattern":"\\d{4}$"}]}`,
 	"three patterns":                `{"type":"string","maxLength":12,"allOf":[{"pattern":"[A-Z]"},{"pattern":"[0-9]"},{"pattern":"-"}]}`,
 	"not a pattern":                 `{"type":"string","not":{"pattern":"^[a-z]*$"}}`,

@@ -146,6 +146,10 @@ func (r *schemaReader) keyword(n *node, keyword string, p place, siblings map[st
 		n.pattern = r.pattern(p, as[string](r, p, "a string"))
 	case "format":
 		n.format = as[string](r, p, "a string")
+	case "contentSchema":
+		if mediaType, _ := siblings["contentMediaType"].(string); mediaType == "" || strings.Contains(mediaType, "json") {
+			n.content, n.contentInBase64 = r.schema(p), siblings["contentEncoding"] == "base64"
+		}
 	case "prefixItems":
 		n.prefixItems = r.schemas(p)
 	case "items":

@@ -27,6 +27,9 @@ type node struct {
 	counts  map[string]int
 	pattern *pattern.Pattern
 	format  string
+	// content is the schema of the JSON that a text holds. Only the generator reads it.
+	content         *node
+	contentInBase64 bool
 
 	prefixItems     []*node
 	items, contains *node

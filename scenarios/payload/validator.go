@@ -62,6 +62,10 @@ func (v *validator) refer(n *node) any {
 		key = strconv.Itoa(len(v.keys))
 		v.keys[n] = key
 		v.definitions[key] = v.rewrite(n)
+		// No rule leads to it, but the generator asks about it.
+		if n.content != nil {
+			v.refer(n.content)
+		}
 	}
 	return keywords{"$ref": "#/definitions/" + key}
 }
