@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	if len(waiting) == len(r.operations) {
-		return waiting[0].notReady()
+		return cmp.Or(r.readsItsOutput(ctx), waiting[0].notReady())
 	}
 	for _, o := range waiting {
 		o.history.Abort = &o.notReady().Abort
@@ -182,6 +183,25 @@ func (o *operation) notReady() *stopError {
 	}
 	return stop(history.ServiceNotReady, "start the service on this broker, or launch it by putting its command after --; if it is slow to start, raise --ready-timeout",
 		"nothing consumed %s within %s: no consumer holds it, and no probe was answered", address, timeout)
+}
+
+// readsItsOutput explains a launched service that consumes none of its inputs, and a channel that it is said to send to.
+func (r *run) readsItsOutput(ctx context.Context) *stopError {
+	var sent []contract.Channel
+	for _, send := range r.Plan.Sends {
+		sent = append(sent, send.Channel)
+	}
+	if !r.Exclusive || len(sent) == 0 {
+		return nil
+	}
+	readers, _ := r.Broker.Readers(ctx, sent)
+	for _, channel := range sent {
+		if len(readers[channel.Address]) > 0 {
+			return stop(history.ServiceNotReady, "the document has sending and receiving the wrong way round; in AsyncAPI 2, --subscribe-receives turns them",
+				"the service consumes %s, which the document says that it sends to, and none of what it is said to receive", channel.Address)
+		}
+	}
+	return nil
 }
 
 func groupNames(groups []brokers.Group) string {

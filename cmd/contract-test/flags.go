@@ -38,6 +38,7 @@ func (s *settings) addDocumentFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.options.Overlays, "overlay", nil, "a merge patch `file` to apply over the document (repeatable)")
 	flags.StringArrayVar(&s.options.Examples, "examples", nil, "a `folder` of Specmatic examples (repeatable; default <spec>_examples)")
 	flags.StringArrayVar(&s.parameters, "param", nil, "`name=value` of a channel parameter or server variable (repeatable)")
+	flags.BoolVar(&s.options.SubscribeReceives, "subscribe-receives", false, "in AsyncAPI 2, take subscribe for what the service receives, as some generators do")
 	flags.BoolVar(&s.options.AllowRemoteRefs, "allow-remote-refs", false, "fetch $refs that are URLs")
 	addAllowRefsIn(flags, &s.options.AllowRefsIn)
 	s.addRegistryFlags(flags)

@@ -79,6 +79,13 @@ var _ = Describe("run", func() {
 			And(exitWith(3), HaveField("Out", And(ContainSubstring("│ no database"), ContainSubstring("service-not-ready")))))
 	})
 
+	It("says so when the service reads what the document has it send", func() {
+		inNewFolder(withoutRetries)
+		save("reversed.yaml", "asyncapi: 2.6.0\nchannels: {orders: {subscribe: {message: {}}}, orders.confirmed: {publish: {message: {}}}}")
+		run := cli("run", "--spec", "reversed.yaml", "--ready-timeout", "8s", "--", "consumer")
+		Expect(run).To(And(exitWith(3), HaveField("Out", ContainSubstring("--subscribe-receives"))))
+	})
+
 	It("starts nothing for a document with hooks, unless they are allowed", func() {
 		inNewFolder(withoutRetries)
 		addHooks("touch before", "touch after")

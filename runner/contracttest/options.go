@@ -15,12 +15,13 @@ import (
 // Options says what to test, and against what. Spec and one of Brokers, Server, Command or Service
 // are enough. Each field is the flag of `contract-test run` that has a like name.
 type Options struct {
-	Spec            string
-	Overlays        []string
-	Examples        []string
-	Parameters      map[string]string
-	AllowRemoteRefs bool
-	AllowRefsIn     []string
+	Spec              string
+	Overlays          []string
+	Examples          []string
+	Parameters        map[string]string
+	AllowRemoteRefs   bool
+	AllowRefsIn       []string
+	SubscribeReceives bool
 
 	// Operations and Scenarios are filters. None selects all.
 	Operations, Scenarios []string

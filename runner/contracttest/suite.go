@@ -80,7 +80,7 @@ func Load(ctx context.Context, options Options) (*Suite, error) {
 func (o Options) reading() asyncapi.Options {
 	return asyncapi.Options{
 		Overlays: o.Overlays, Examples: o.Examples, AllowRemoteRefs: o.AllowRemoteRefs, AllowRefsIn: o.AllowRefsIn,
-		Parameters: o.Parameters, ProtocolOf: o.protocolOf, RoutesToCome: o.routesToCome,
+		Parameters: o.Parameters, SubscribeReceives: o.SubscribeReceives, ProtocolOf: o.protocolOf, RoutesToCome: o.routesToCome,
 	}
 }
 

@@ -132,7 +132,8 @@ func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form For
 		}
 		message = &yaml.Node{Kind: yaml.MappingNode}
 		set(message, "name", name)
-		offered := below(channel, "subscribe", "message", "oneOf")
+		sending := map[string]string{"publish": "subscribe", "subscribe": "publish"}[d.Operation.Pointer[2]]
+		offered := below(channel, sending, "message", "oneOf")
 		offered.Kind, offered.Content = yaml.SequenceNode, append(offered.Content, message)
 	} else {
 		set(channel, "address", address)

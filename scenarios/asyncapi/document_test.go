@@ -2,6 +2,7 @@ package asyncapi_test
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -208,3 +209,17 @@ var _ = Describe("remote references", func() {
 		}
 	})
 })
+
+var _ = DescribeTable("publish and subscribe", func(handler, publisher, prefix string, turned bool, want string) {
+	document := fmt.Sprintf(`asyncapi: 2.6.0
+channels:
+  'orders:Handle': {%s: {message: {$ref: '#/components/messages/%[3]sorders:Handle:Message'}}}
+  'done:Publisher': {%[2]s: {message: {$ref: '#/components/messages/done:Publisher:Message'}}}
+components: {messages: {'%[3]sorders:Handle:Message': {}, 'done:Publisher:Message': {}}}`, handler, publisher, prefix)
+	Expect(load(document, asyncapi.Options{SubscribeReceives: turned}).operation().Name).To(Equal(want))
+},
+	Entry("are read as the standard has them", "publish", "subscribe", "", false, "orders:Handle"),
+	Entry("are turned for an older FastStream", "subscribe", "publish", "", false, "orders:Handle"),
+	Entry("are not turned for what only looks like it", "subscribe", "publish", "x", false, "done:Publisher"),
+	Entry("are turned by the option", "subscribe", "publish", "x", true, "orders:Handle"),
+)

@@ -26,6 +26,8 @@ type Options struct {
 	Parameters map[string]string
 	// ProtocolOf, if set, gives the protocol of the broker that a channel is to be tested on, or "".
 	ProtocolOf func(servers []contract.Server, channel contract.Channel) string
+	// SubscribeReceives reads an AsyncAPI 2 document whose publish and subscribe are reversed.
+	SubscribeReceives bool
 	// RoutesToCome lets probes expect a retry or dead-letter route that is still to be drafted.
 	RoutesToCome bool
 }
@@ -44,6 +46,8 @@ type loader struct {
 	written, root *tree.Node
 	overlays      []overlay
 	version2      bool
+	// receiving is the key of the operations that the service receives, in AsyncAPI 2.
+	receiving string
 	// emptyMeansNone is how an operation's messages: [] is read from AsyncAPI 3.1 on.
 	emptyMeansNone bool
 	// protocols are those of the document's servers.
@@ -178,9 +182,9 @@ func (l *loader) readDocument() {
 func (l *loader) warnOfNothingReceived() {
 	switch {
 	case len(l.contract.Operations) > 0:
-	case l.version2 && len(l.contract.Sends) > 0:
+	case l.version2 && len(l.contract.Sends) > 0 && l.receiving == "publish":
 		l.warn(l.root.Get("channels"), "the document has only subscribe operations, which in AsyncAPI 2 are what the service sends, so there is nothing to test",
-			"some generators reverse the two: what the service receives belongs under publish")
+			"some generators reverse the two; if so, pass --subscribe-receives")
 	default:
 		l.warn(l.root, "the document has no receive operation, so there is nothing to test",
 			"describe what the service consumes, with action: receive (publish in AsyncAPI 2)")

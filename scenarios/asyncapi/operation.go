@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/contract-test/scenarios/asyncapi/tree"
 	"example.com/contract-test/scenarios/contract"
@@ -66,7 +67,23 @@ func (l *loader) hasNoMessages(name string, node *tree.Node) bool {
 	return true
 }
 
+// isReversedFastStream recognises what FastStream wrote before 0.6. It names each channel for its handler, or "Publisher",
+// and each message for its channel.
+func (l *loader) isReversedFastStream() bool {
+	channels := l.written.Get("channels").Entries()
+	return len(channels) > 0 && !slices.ContainsFunc(channels, func(channel tree.Field) bool {
+		name, action := channel.Key.Text, "subscribe"
+		if strings.HasSuffix(name, ":Publisher") {
+			action = "publish"
+		}
+		return !strings.Contains(name, ":") || channel.Value.Get(action).Get("message").Get("$ref").Scalar() != "#/components/messages/"+name+":Message"
+	})
+}
+
 func (l *loader) readOperations2() {
+	if l.receiving = "publish"; l.options.SubscribeReceives || l.isReversedFastStream() {
+		l.receiving = "subscribe"
+	}
 	for _, field := range l.object(l.root.Get("channels"), "channels").Entries() {
 		c := l.byName[field.Key.Text]
 		item := l.object(c.entry, "a channel")
@@ -78,7 +95,7 @@ func (l *loader) readOperations2() {
 			}
 			l.use(c)
 			node := l.withTraits(written)
-			if action == "publish" {
+			if action == l.receiving {
 				node = l.withWildcards(node, cmp.Or(node.Get("operationId").Scalar(), c.Name), "channels", c.Name, action)
 			}
 			l.checkKeys(node, operationKeys2)
@@ -87,7 +104,7 @@ func (l *loader) readOperations2() {
 					l.suggest(c.Name, l.written.Get("channels").Keys(), "use the keys of the document, or give a new operation a message"))
 			}
 			input := contract.Route{Messages: l.readOffers(l.offers2(node.Get("message"))), Position: written.Position()}
-			if name := cmp.Or(node.Get("operationId").Scalar(), c.Name); action == "subscribe" {
+			if name := cmp.Or(node.Get("operationId").Scalar(), c.Name); action != l.receiving {
 				l.addSend(name, c, input, node)
 			} else {
 				l.addOperation(unique(name, l.operationNames), c, input, node, "channels", c.Name, action)
@@ -99,8 +116,8 @@ func (l *loader) readOperations2() {
 func (l *loader) addSend(name string, c *channel, route contract.Route, node *tree.Node) {
 	route.Channel = l.addressed(c)
 	remedy := "move it to the receive operation whose failures it describes"
-	if l.version2 {
-		remedy = "move it to publish, which in AsyncAPI 2 is what the service receives; some generators reverse the two"
+	if l.receiving == "publish" {
+		remedy = "move it to publish, which in AsyncAPI 2 is what the service receives; if the document reverses the two, pass --subscribe-receives"
 	}
 	for _, holder := range []*tree.Node{node, l.followAll(node.Get("reply")).target} {
 		for _, field := range holder.Entries() {
