@@ -38,8 +38,10 @@ const (
 	MostPartitions = 8
 	// Together is by how many probes at once.
 	Together = 3
-	// Often is how many times, where time is cheap, and MostSamples how many while jitter hides a mistake.
-	Often, MostSamples = 20, 40
+	// Often is how many times, where time is cheap.
+	Often = 20
+	// MostSamples is how many times alone, while jitter hides a mistake.
+	MostSamples = 40
 )
 
 // Rules are the settings that a verdict depends on.
