@@ -29,7 +29,7 @@ TAGGED_TEST = go test -count=1 -vet=off -timeout 24m -tags brokers$(if $(SHARED_
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
-# Needs Java 17, Maven, Python 3.11, Node.js, Chromium, RabbitMQ, PostgreSQL and Redis.
+# Needs Java 25, Maven 3.10, Python 3.15, Node.js 26, Chromium, RabbitMQ, PostgreSQL and Redis.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
 # Packages overlap, since they mostly wait.
 test-brokers:
@@ -39,13 +39,13 @@ test-brokers:
 test-rabbitmq-4:
 	RABBITMQ_VERSION=4.2.5 $(WITH) kafka rabbitmq moto postgres redis -- sh -c '$(TAGGED_TEST) ./brokers/amqp && $(TAGGED_TEST) ./fixtures/e2e -ginkgo.focus RabbitMQ'
 
-# Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.11.
+# Tests against public documents and test suites: make test-public SHARED_DIR=folder. Needs Python 3.15.
 test-public: build
 	@test -n "$(SHARED_DIR)" || { echo "set SHARED_DIR to the folder that holds specs/, json-schema-suite/ and timelines.tsv"; exit 2; }
 	cd $(SHARED_DIR)/specs && awk -F'\t' '$$NF == "valid" { print $$1 }' MANIFEST.tsv | xargs $(CURDIR)/bin/contract-test validate >/dev/null
 	SHARED_DIR=$(abspath $(SHARED_DIR)) go test -count=1 -tags shared $(filter-out ./fixtures/%,$(call tagged,shared))
 
-# Holds the example contracts to AsyncAPI's own parser. Needs Node.js.
+# Holds the example contracts to AsyncAPI's own parser. Needs Node.js 26.
 check-contracts:
 	fixtures/contracts/forms/check-official.sh
 
@@ -59,7 +59,7 @@ $(ACTIONLINT):
 lint-recipe: $(ACTIONLINT)
 	awk '/^## / { here = /GitHub Actions/ } inside && /^```/ { exit } inside; here && /^```yaml/ { inside = 1 }' docs/ci.md | $(ACTIONLINT) -
 
-# Needs Python 3.11 and Node.js.
+# Needs Python 3.15 and Node.js 26.
 lint: $(LINT) lint-recipe
 	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
 	fixtures/services/build.sh lint
@@ -76,7 +76,7 @@ bench:
 dist:
 	cmd/contract-test/dist.sh
 
-# One Apache Kafka node on localhost:9092. Needs Java 17 and Maven.
+# One Apache Kafka node on localhost:9092. Needs Java 25 and Maven 3.10.
 kafka:
 	fixtures/servers/kafka/kafka.sh start
 
