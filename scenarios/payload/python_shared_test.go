@@ -12,12 +12,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
-	"example.com/contract-test/scenarios/payload/registry"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"gopkg.in/yaml.v3"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 // relayJob and relayAnswer are what testdata/relay.py reads and writes.
@@ -52,10 +53,7 @@ var _ = Describe("Python's libraries", Ordered, ContinueOnFailure, func() {
 	}
 
 	BeforeAll(func() {
-		if _, err := os.Stat(filepath.Join(venv, "bin", "pip")); err != nil {
-			run(nil, "python3", "-m", "venv", venv)
-		}
-		run(nil, filepath.Join(venv, "bin", "pip"), "install", "--quiet", "--disable-pip-version-check", "-r", "testdata/requirements.txt")
+		run(nil, "../../fixtures/services/venv.sh", venv, "-r", "testdata/requirements.txt")
 	})
 
 	It("read what is generated for every public Avro and Protobuf schema, and refuse what is garbled", func() {
