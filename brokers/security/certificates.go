@@ -3,6 +3,7 @@ package security
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -192,13 +193,14 @@ func readPKCS12(data []byte, password string, withKey bool) (held contents, err 
 
 func readJKS(data []byte, password string, withKey bool, keyPassword string) (held contents, err error) {
 	store := keystore.New(keystore.WithOrderedAliases())
-	// Java reads a store without a password by skipping its checksum, which comes last.
+	if password == "" {
+		data = withoutPassword(data)
+	}
 	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil {
-		if !strings.Contains(err.Error(), "invalid digest") {
-			return held, fmt.Errorf("the JKS store is damaged: %w", err)
-		} else if password != "" {
+		if strings.Contains(err.Error(), "invalid digest") && password != "" {
 			return held, errStorePassword
 		}
+		return held, fmt.Errorf("the JKS store is damaged: %w", err)
 	}
 	var certificates []keystore.Certificate
 	aliases := store.Aliases()
@@ -223,6 +225,14 @@ func readJKS(data []byte, password string, withKey bool, keyPassword string) (he
 		}
 	}
 	return held, nil
+}
+
+// withoutPassword replaces a JKS store's closing checksum by that of an empty password.
+// Given no password Java skips the checksum, which the library cannot do.
+func withoutPassword(jks []byte) []byte {
+	body := jks[:max(0, len(jks)-sha1.Size)]
+	checksum := sha1.Sum(slices.Concat([]byte("Mighty Aphrodite"), body)) // The format's own salt and hash.
+	return slices.Concat(body, checksum[:])
 }
 
 func (c *contents) addCertificate(der []byte) error {
