@@ -64,6 +64,13 @@ type Surveyor interface {
 	Survey(ctx context.Context, operation *contract.Operation) (Sight, error)
 }
 
+// Mover is a Broker that itself moves the messages which a consumer gives up on.
+type Mover interface {
+	// MovesTo gives the channel to which an input's settings send them, or one with no address.
+	// It is marked as Consumed if it passes them on in turn.
+	MovesTo(ctx context.Context, input contract.Channel) (contract.Channel, error)
+}
+
 // Sight is what a broker shows of one operation, and what it does for the service.
 type Sight struct {
 	// Unwatched says for each address that cannot be watched why not, and how to change that.

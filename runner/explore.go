@@ -10,6 +10,7 @@ import (
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/scenarios"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Exploration is what making a service fail has shown.
@@ -24,7 +25,7 @@ type Exploration struct {
 // Explore sends each operation's probes one at a time and watches every topic, for as long as package discover asks.
 // Silence is how long to watch after the last record, or zero to scale that to the gaps seen.
 func Explore(ctx context.Context, config Config, silence time.Duration) Exploration {
-	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}}
+	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}, moved: map[string]contract.Channel{}}
 	seen := record(ctx, config, func(r *run, ctx context.Context) error {
 		stopSurvey, err := topics.start(ctx, r)
 		if err != nil {
@@ -42,7 +43,7 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 	})
 	exploration := Exploration{History: seen, Notes: topics.notes}
 	for _, planned := range config.Plan.Operations {
-		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late})
+		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late, Moved: topics.moved})
 	}
 	return exploration
 }
@@ -95,7 +96,7 @@ type explorer struct {
 
 func (e explorer) evidence() discover.Evidence {
 	e.drain()
-	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes()}
+	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes(), Moved: e.topics.moved}
 }
 
 func (e explorer) explore(ctx context.Context) error {

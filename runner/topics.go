@@ -21,7 +21,7 @@ const (
 	manyTopics = 200
 )
 
-// lister is a broker that can name its channels. On any other, only the document's are watched.
+// lister is a broker that can name its channels. On any other, only the document's are watched, and those that it moves messages to.
 type lister interface {
 	Addresses(ctx context.Context) ([]string, error)
 }
@@ -31,6 +31,8 @@ type survey struct {
 	run     *run
 	crowded bool
 	notes   []string
+	// moved holds the channels that the broker moves messages to, by address.
+	moved map[string]contract.Channel
 
 	mutex sync.Mutex
 	// watched is false for a topic that was looked at and left out.
@@ -39,7 +41,7 @@ type survey struct {
 	late    map[string]time.Duration
 }
 
-func (s *survey) start(ctx context.Context, r *run) (stop func(), err error) {
+func (s *survey) start(ctx context.Context, r *run) (end func(), err error) {
 	s.run = r
 	var routes []string
 	for _, o := range r.operations {
@@ -48,11 +50,14 @@ func (s *survey) start(ctx context.Context, r *run) (stop func(), err error) {
 	for _, send := range r.Plan.Sends {
 		routes = append(routes, send.Channel.Address)
 	}
+	if err := s.findMoved(ctx); err != nil {
+		return nil, stop(history.SetupFailed, "", "%v", err)
+	}
 	s.watches = map[brokers.Watch][]string{}
 	s.add(r.watch, routes)
 	ctx, cancel := context.WithCancel(ctx)
 	var looking sync.WaitGroup
-	stop = func() {
+	end = func() {
 		cancel()
 		looking.Wait()
 		for watch := range s.watches {
@@ -62,11 +67,35 @@ func (s *survey) start(ctx context.Context, r *run) (stop func(), err error) {
 		}
 	}
 	if _, err := s.look(ctx); err != nil {
-		stop()
+		end()
 		return nil, err
 	}
 	looking.Go(func() { s.follow(ctx) })
-	return stop, nil
+	return end, nil
+}
+
+// findMoved goes by the document's channel where that leads to the same place.
+func (s *survey) findMoved(ctx context.Context) error {
+	mover, moves := s.run.Broker.(brokers.Mover)
+	if !moves {
+		return nil
+	}
+	for _, o := range s.run.operations {
+		to, err := mover.MovesTo(ctx, o.plan.Input.Channel)
+		if err != nil {
+			return err
+		}
+		for _, declared := range s.run.Plan.Channels {
+			if theirs, ours := declared.AMQPTarget(), to.AMQPTarget(); theirs.Exchange == ours.Exchange && theirs.Key == ours.Key {
+				declared.Consumed = to.Consumed
+				to = declared
+			}
+		}
+		if to.Address != "" {
+			s.moved[to.Address] = to
+		}
+	}
+	return nil
 }
 
 func (s *survey) follow(ctx context.Context) {
@@ -87,7 +116,7 @@ func (s *survey) follow(ctx context.Context) {
 
 // look starts watching the topics that are new, and names them.
 func (s *survey) look(ctx context.Context) (fresh []string, err error) {
-	addresses := addressesOf(s.run.Plan.Channels)
+	addresses := slices.AppendSeq(addressesOf(s.run.Plan.Channels), maps.Keys(s.moved))
 	if broker, lists := s.run.Broker.(lister); lists {
 		listed, err := broker.Addresses(ctx)
 		if err != nil {
@@ -160,6 +189,9 @@ func (s *survey) channelsAt(addresses []string) []contract.Channel {
 		channels[i] = declared[address]
 		// Nobody has said who reads it, and on a queue watching would take their messages.
 		channels[i].Address, channels[i].Consumed = address, inputs[address] || !discover.MayBeDeadLetters(address)
+		if to, moved := s.moved[address]; moved && !inputs[address] {
+			channels[i] = to
+		}
 	}
 	return channels
 }

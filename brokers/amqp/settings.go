@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // AMQP has no request for settings. But declaring what exists changes nothing, and RabbitMQ's refusal names the
@@ -19,6 +21,8 @@ var (
 	differing    = regexp.MustCompile(`inequivalent arg '([^']+)'`)
 	currentValue = regexp.MustCompile(`current is (?:the value )?'([^']*)'(?: of type '(\w+)')?$`)
 )
+
+const untold = "too long to be told"
 
 // copyingTypes are the exchanges that give every matching binding a copy. Others pick one.
 var copyingTypes = []string{amqp091.ExchangeDirect, amqp091.ExchangeTopic, amqp091.ExchangeFanout, amqp091.ExchangeHeaders, "x-delayed-message"}
@@ -93,8 +97,42 @@ func (b *Broker) settingsOf(ctx context.Context, queue string) (amqp091.Table, e
 		if setting == "" || told {
 			return settings, err
 		}
-		settings[setting] = cmp.Or(value, any("too long to be told"))
+		settings[setting] = cmp.Or(value, any(untold))
 	}
+}
+
+// MovesTo implements brokers.Mover. A dead-letter exchange that a policy sets does not show.
+func (b *Broker) MovesTo(ctx context.Context, input contract.Channel) (to contract.Channel, err error) {
+	from := input.AMQPTarget()
+	exchange, key, err := b.deadLettersOf(ctx, from.Queue)
+	if key = cmp.Or(key, from.Key); exchange == nil {
+		return to, err
+	}
+	if *exchange != "" {
+		return contract.Channel{Address: key + "@" + *exchange, AMQP: &contract.AMQPBinding{Exchange: *exchange}}, nil
+	}
+	onward, _, err := b.deadLettersOf(ctx, key)
+	return contract.Channel{Address: key, Consumed: onward != nil}, err
+}
+
+// deadLettersOf gives a nil exchange if the queue has none, or does not tell.
+func (b *Broker) deadLettersOf(ctx context.Context, queue string) (exchange *string, key string, _ error) {
+	if queue == "" {
+		return nil, "", nil
+	}
+	// Reading the settings would make a queue that is not there.
+	if state, exists, err := b.inspect(ctx, queue); err != nil || !exists || state.exclusive {
+		return nil, "", err
+	}
+	settings, err := b.settingsOf(ctx, queue)
+	if hasCode(err, amqp091.AccessRefused) {
+		err = nil
+	}
+	if name, has := settings["x-dead-letter-exchange"].(string); has && name != untold {
+		exchange = &name
+	}
+	key, _ = settings["x-dead-letter-routing-key"].(string)
+	return exchange, key, err
 }
 
 // harmOfConsuming says what a consumer that comes and goes could do to a queue, or gives "".

@@ -2,6 +2,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 type Broker struct {
 	// Homes holds the broker of each address.
 	Homes map[string]brokers.Broker
+	// Elsewhere, unless it is nil, is the broker of every other address.
+	Elsewhere brokers.Broker
 	// Inputs marks the addresses that the service reads, also in operations that are not under test.
 	Inputs map[string]bool
 }
@@ -28,11 +31,13 @@ var (
 	_ brokers.Surveyor = (*Broker)(nil)
 )
 
+func (b *Broker) at(address string) brokers.Broker { return cmp.Or(b.Homes[address], b.Elsewhere) }
+
 // split sorts items by their broker.
 func split[T any](b *Broker, items []T, address func(T) string) map[brokers.Broker][]T {
 	parts := map[brokers.Broker][]T{}
 	for _, item := range items {
-		if home := b.Homes[address(item)]; home != nil {
+		if home := b.at(address(item)); home != nil {
 			parts[home] = append(parts[home], item)
 		}
 	}
@@ -60,7 +65,7 @@ func (b *Broker) Abilities() brokers.Abilities {
 
 // AbilitiesAt implements brokers.Surveyor.
 func (b *Broker) AbilitiesAt(channel contract.Channel) brokers.Abilities {
-	switch home := b.Homes[channel.Address].(type) {
+	switch home := b.at(channel.Address).(type) {
 	case nil:
 		return brokers.Abilities{}
 	case brokers.Surveyor:
@@ -79,7 +84,7 @@ func (b *Broker) Survey(ctx context.Context, operation *contract.Operation) (who
 		if !surveys {
 			continue
 		}
-		shown, hasInput := *operation, home == b.Homes[operation.Input.Channel.Address]
+		shown, hasInput := *operation, home == b.at(operation.Input.Channel.Address)
 		if !hasInput {
 			shown.Input = contract.Route{}
 		}
@@ -119,7 +124,7 @@ func (b *Broker) Publish(ctx context.Context, channel contract.Channel, message 
 }
 
 func (b *Broker) homeOf(channel contract.Channel) (brokers.Broker, error) {
-	if home := b.Homes[channel.Address]; home != nil {
+	if home := b.at(channel.Address); home != nil {
 		return home, nil
 	}
 	return nil, fmt.Errorf("%w: %s is on none of the brokers", brokers.ErrNoChannel, channel.Address)
@@ -152,10 +157,18 @@ func gather[Answers ~map[string]Answer, Answer any](ctx context.Context, b *Brok
 
 // Trace implements brokers.Tracer.
 func (b *Broker) Trace(ctx context.Context, channel contract.Channel) (brokers.Trace, error) {
-	if tracer, traces := b.Homes[channel.Address].(brokers.Tracer); traces {
+	if tracer, traces := b.at(channel.Address).(brokers.Tracer); traces {
 		return tracer.Trace(ctx, channel)
 	}
 	return brokers.Trace{}, nil
+}
+
+// MovesTo implements brokers.Mover.
+func (b *Broker) MovesTo(ctx context.Context, input contract.Channel) (contract.Channel, error) {
+	if mover, moves := b.at(input.Address).(brokers.Mover); moves {
+		return mover.MovesTo(ctx, input)
+	}
+	return contract.Channel{}, nil
 }
 
 // Partitions implements brokers.Broker.

@@ -71,6 +71,11 @@ func (b *Broker) surveyInput(ctx context.Context, operation *contract.Operation)
 	return sight, nil
 }
 
+// MovesTo implements brokers.Mover.
+func (b *Broker) MovesTo(_ context.Context, input contract.Channel) (contract.Channel, error) {
+	return contract.Channel{Address: b.input(input.Address).redrivesTo}, nil
+}
+
 // input gives the zero queue for one that was not surveyed.
 func (b *Broker) input(name string) queue {
 	found, _ := b.inputs.Load(name)

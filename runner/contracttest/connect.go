@@ -78,8 +78,8 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 	}
 	// One Kafka cluster needs no routing, and also has the topics that the document does not name.
 	routed := len(endpoints) > 1 || endpoints[0].driver != kafka.Driver
-	if routed && o.suite.options.routesToCome {
-		return unusable(errors.New("discover works on one Kafka cluster only: elsewhere it could take messages from queues that the service reads"))
+	if len(endpoints) > 1 && o.suite.options.routesToCome {
+		return unusable(errors.New("a policy is discovered on one broker at a time; give one --broker, and name its operations with --operation"))
 	}
 	o.exclusive = len(o.brokers.given) == 0
 	links := map[*endpoint]brokers.Link{}
@@ -102,7 +102,9 @@ func (o *opener) openAll(ctx context.Context) *history.Abort {
 func (o *opener) router(links map[*endpoint]brokers.Link) *routing.Broker {
 	router := &routing.Broker{Homes: map[string]brokers.Broker{}, Inputs: map[string]bool{}}
 	for address, home := range o.homes {
-		router.Homes[address] = links[home].Broker
+		if router.Homes[address] = links[home].Broker; o.suite.options.routesToCome {
+			router.Elsewhere = links[home].Broker
+		}
 	}
 	for _, operation := range o.suite.contract.Operations {
 		for _, channel := range append(brokers.RetryChannels(operation), operation.Input.Channel) {

@@ -22,6 +22,8 @@ type Evidence struct {
 	// Late gives the time from which each topic was watched that did not exist at the start.
 	// What it held before then was missed.
 	Late map[string]time.Duration
+	// Moved holds the channels that the broker itself moves messages to, by address.
+	Moved map[string]contract.Channel
 }
 
 const (
@@ -109,10 +111,25 @@ type course struct {
 	attempts []history.Span
 	// beside are addresses that only failure gave records on, and that are no route.
 	beside []string
+	// moved is true if the dead letter came by the broker's own route.
+	moved bool
+	// handling is how long the service takes over a message that does not fail.
+	handling time.Duration
+}
+
+// handling gives the least time to the first record that a healthy message caused, or zero.
+func (e Evidence) handling() (least time.Duration) {
+	for _, trial := range e.History.Trials {
+		if healthy(e.Operation.Scenario(trial.Probe)) && len(trial.Records) > 0 && e.ordinary(trial.Records[0].Address) {
+			took := trial.Records[0].At - trial.Sent.At
+			least = min(cmp.Or(least, took), took)
+		}
+	}
+	return least
 }
 
 func (e Evidence) courseOf(trial *history.Trial) course {
-	c := course{Trial: trial}
+	c := course{Trial: trial, handling: e.handling()}
 	for _, call := range trial.Calls {
 		if call.Failed {
 			c.attempts = append(c.attempts, call.Span)
@@ -134,6 +151,7 @@ func (e Evidence) courseOf(trial *history.Trial) course {
 	slices.SortStableFunc(records, func(a, b history.Record) int { return cmp.Compare(a.At, b.At) })
 	if last := e.deadLetterAmong(records, holdsCopy); last >= 0 {
 		c.deadLetter = new(records[last])
+		_, c.moved = e.Moved[c.deadLetter.Address]
 	}
 	for _, record := range records {
 		switch {
@@ -175,7 +193,7 @@ func (e Evidence) deadLetterAmong(records []history.Record, holdsCopy func(histo
 
 // retried reports whether the service tried again, or took long enough to have done so in memory.
 func (c course) retried() bool {
-	return len(c.retries) > 0 || len(c.attempts) > 1 || len(c.attempts) == 0 && c.deadLetter != nil && c.deadLetter.At-c.Sent.At > atOnce
+	return len(c.retries) > 0 || len(c.attempts) > 1 || len(c.attempts) == 0 && c.deadLetter != nil && c.deadLetter.At-c.Sent.At > c.handling+atOnce
 }
 
 // wholeRetries leaves out the retry that was under way when the watch ended.

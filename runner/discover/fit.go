@@ -23,6 +23,38 @@ type timeline struct {
 	gaps [][]time.Duration
 	// steps gives the number of the delay in each gap, from 1, or 0 where the shape has none.
 	steps []int
+	// attempt is the time that was taken off the gaps.
+	attempt time.Duration
+}
+
+// oddAttempt is the cost of attempts that take long.
+const oddAttempt = 6
+
+// withAndWithoutAttempts adds the timeline less the time of an attempt, which the first gap with no wait shows.
+// Gaps of 0.4, 1.4 and 1.4 s are waits of 1 s.
+func (t timeline) withAndWithoutAttempts() []timeline {
+	bare := slices.Index(t.steps, 0)
+	if bare < 0 {
+		return []timeline{t}
+	}
+	less := timeline{steps: t.steps, attempt: contract.Longest}
+	for _, gaps := range t.gaps {
+		less.attempt = min(less.attempt, gaps[bare])
+	}
+	if less.attempt < together {
+		return []timeline{t}
+	}
+	for _, gaps := range t.gaps {
+		gaps = slices.Clone(gaps)
+		for i := range gaps {
+			// A second gap with no wait holds no attempt either.
+			if t.steps[i] > 0 || i == bare {
+				gaps[i] -= less.attempt
+			}
+		}
+		less.gaps = append(less.gaps, gaps)
+	}
+	return []timeline{t, less}
 }
 
 // fit is one explanation of a timeline.
@@ -141,6 +173,9 @@ func (t timeline) best() (best fit, rival *contract.Backoff) {
 			}
 		}
 	}
+	if t.attempt > 0 {
+		best.cost += oddAttempt
+	}
 	for _, other := range candidates {
 		if other.Strategy != best.backoff.Strategy && other.Initial == best.backoff.Initial && slices.Equal(delaysOf(other, len(waits)), delaysOf(best.backoff, len(waits))) &&
 			(rival == nil || oddBackoff(other) < oddBackoff(*rival)) {
@@ -157,60 +192,4 @@ func delaysOf(backoff contract.Backoff, n int) []time.Duration {
 		delays[k] = backoff.Delay(k)
 	}
 	return delays
-}
-
-// guessFromTotals explains retries of which only sums show. Totals are of all the waits, and
-// partial has those of the first k. Counted is a number that the dead letter calls its count, or zero.
-func guessFromTotals(totals []time.Duration, partial map[int]time.Duration, counted int) (best fit, retries int) {
-	const mostGuessed = 10
-	best.cost = math.Inf(1)
-	total := slices.Min(totals)
-	for n := 1; n <= max(mostGuessed, min(counted, MostRetries)); n++ {
-		for _, unit := range []contract.Backoff{
-			{Strategy: contract.Fixed}, {Strategy: contract.Linear}, {Strategy: contract.Exponential, Multiplier: 2},
-			{Strategy: contract.Exponential, Multiplier: 1.5}, {Strategy: contract.Exponential, Multiplier: 3},
-		} {
-			share := float64(time.Second) / float64(startingAt(unit, time.Second).Total(n))
-			for _, initial := range roundNear(time.Duration(float64(total) * share)) {
-				f := fit{backoff: startingAt(unit, initial)}
-				f.cost = oddBackoff(f.backoff) + oddCount(n, counted) + sumCost(total, f.backoff.Total(n))
-				for k, took := range partial {
-					if f.cost += sumCost(took, f.backoff.Total(k)); k > n {
-						f.cost = math.Inf(1)
-					}
-				}
-				if f.cost < best.cost {
-					best, retries = f, n
-				}
-			}
-		}
-	}
-	return best, retries
-}
-
-func startingAt(backoff contract.Backoff, initial time.Duration) contract.Backoff {
-	if backoff.Initial = initial; backoff.Strategy == contract.Linear {
-		backoff.Increment = initial
-	}
-	return backoff
-}
-
-// sumCost allows for the time of every attempt that a sum of waits includes.
-func sumCost(took, due time.Duration) float64 {
-	return gapCost(took-due, 0, 0, together+took/20)
-}
-
-func oddCount(n, counted int) float64 {
-	switch {
-	case n == counted:
-		return -4
-	case n == counted-1:
-		// The number may count deliveries.
-		return -2
-	case n == 3:
-		return 0
-	case n <= 5:
-		return 1.5
-	}
-	return 2.5
 }

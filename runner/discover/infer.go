@@ -34,6 +34,8 @@ type Draft struct {
 	DeadLetterAddress         string
 	Original                  string
 	RetryForm, DeadLetterForm Form
+	// Moved is the evidence's, for the bindings of channels that the document lacks.
+	Moved map[string]contract.Channel
 
 	// Seen says what the draft rests on, and Doubts what a person has to check or do.
 	Seen   string
@@ -69,6 +71,7 @@ const howToFail = "Under x-contract-test, name a dependency to make fail, or add
 // Infer drafts an operation's policy from the first way to fail that was retried, or else was dead-lettered.
 func Infer(e Evidence) Draft {
 	draft := e.choose()
+	draft.Moved = e.Moved
 	for _, trial := range e.History.Trials {
 		for _, hook := range trial.Hooks {
 			draft.doubt("A hook of %q did not succeed: %s", trial.Probe, hook.Detail)
@@ -121,6 +124,8 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 		d.fromCalls(courses)
 	case len(first.retries) > 0:
 		d.fromRecords(courses)
+	case first.retried() && first.moved && first.deadLetter.Deliveries > 1:
+		d.fromDeliveries(courses)
 	case first.retried():
 		d.fromTotals(courses, e.partialTotals())
 	case transient(scenario):
@@ -165,10 +170,13 @@ func (e Evidence) describeRecords(d *Draft, courses []course) {
 	d.RetryForm = e.formOf(courses, func(c course) []history.Record { return c.retries })
 	if first.deadLetter == nil && !d.Unlimited {
 		d.doubt("No dead letter was seen: the message is dropped after the last retry, or the next step comes later than was watched (raise --watch).")
+		if !first.Sent.Position.Known() {
+			d.doubt("On this broker, a queue that the service itself sends dead letters to is watched only if the document has its channel.")
+		}
 	} else if first.deadLetter != nil {
 		d.DeadLetterAddress = first.deadLetter.Address
 		d.DeadLetterForm = e.formOf(courses, func(c course) []history.Record { return []history.Record{*c.deadLetter} })
-		if !e.namedDeadLetter(d.DeadLetterAddress) {
+		if !first.moved && !e.namedDeadLetter(d.DeadLetterAddress) {
 			d.doubt("%q is taken for the dead-letter topic only because the probe was last seen there.", d.DeadLetterAddress)
 		}
 	}
@@ -241,8 +249,10 @@ func (d *Draft) fromRecords(courses []course) {
 				continue
 			}
 			tried.steps = tried.steps[:len(gaps[0])]
-			if f, other := tried.best(); f.cost+oddness < best.cost {
-				best, best.cost, rival, line, d.Shape, d.Retries = f, f.cost+oddness, other, tried, shape, retries
+			for _, tried := range tried.withAndWithoutAttempts() {
+				if f, other := tried.best(); f.cost+oddness < best.cost {
+					best, best.cost, rival, line, d.Shape, d.Retries = f, f.cost+oddness, other, tried, shape, retries
+				}
 			}
 		}
 	}
@@ -275,8 +285,11 @@ func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
 	if d.Seen = fmt.Sprintf("was retried as %s, with gaps of %s", d.Shape, strings.Join(measured[:min(len(measured), shown)], ", ")); len(measured) > shown {
 		d.Seen += " and more"
 	}
+	if line.attempt > 0 {
+		d.Seen += fmt.Sprintf(", each beside an attempt of %.2fs", line.attempt.Seconds())
+	}
 	convincing := best.close > 1 || best.close == 1 && len(measured) >= telling
-	if oddBackoff(best.backoff) > plain {
+	if oddBackoff(best.backoff) > plain || line.attempt > 0 {
 		convincing = best.close > 2
 	}
 	d.unclear, d.varies = !convincing, d.Jittered() || best.close == 0 && line.varies()
@@ -298,31 +311,4 @@ func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
 	if d.Shape == contract.HandOver {
 		d.doubt("Under hand-over the last retry message is never tried. If that is not meant, the service publishes one too many.")
 	}
-}
-
-// partialTotals gives the least time to the reply of a probe that fails k times, by k.
-func (e Evidence) partialTotals() map[int]time.Duration {
-	totals := map[int]time.Duration{}
-	for _, scenario := range e.partWay() {
-		for _, trial := range e.trialsOf(scenario) {
-			if n := len(trial.Records); n > 0 && !e.courseOf(trial).failed() {
-				totals[scenario.Failures] = trial.Records[n-1].At - trial.Sent.At
-			}
-		}
-	}
-	return totals
-}
-
-func (d *Draft) fromTotals(courses []course, partial map[int]time.Duration) {
-	var totals []time.Duration
-	for _, c := range courses {
-		totals = append(totals, c.deadLetter.At-c.Sent.At)
-	}
-	slices.Sort(totals)
-	best, retries := guessFromTotals(totals, partial, countIn(*courses[0].deadLetter))
-	d.Shape, d.Retries, d.Backoff, d.totalOnly = contract.InProcess, retries, best.backoff, true
-	// The first trial may have queued behind something else, so two have to agree.
-	d.unclear = len(totals) < 2 || totals[1]-totals[0] > together+totals[0]/50
-	d.Seen = fmt.Sprintf("was dead-lettered after %.2fs, with no retry message", totals[0].Seconds())
-	d.doubt("Only the total time shows, so maxAttempts and the strategy are a guess that adds up to it. Take them from the service's settings, or name a dependency, whose calls show each attempt.")
 }

@@ -56,6 +56,12 @@ var _ = Describe("Infer", func() {
 		Entry(nil, "publish-then-wait 3 exponential 1s x2", times{0.3, 1.55, 3.6, 7.9}),
 		Entry(nil, "publish-then-wait 3 exponential 1s x2", times{0.01, 1.3, 3.03, 7.04}),
 		Entry(nil, "wait-then-publish 3 fixed 1s", times{4, 5.01, 6.02, 6.03}, times{1.01, 2.02, 3.03, 3.04}),
+		// Slow attempts, which show in the gap that holds no wait.
+		Entry(nil, "publish-then-wait 3 fixed 1s", times{0.41, 1.82, 3.23, 4.64}),
+		Entry(nil, "publish-then-wait 3 fixed 1s", times{1.01, 3.02, 5.03, 7.04}, times{1.01, 3.02, 5.03, 7.04}),
+		Entry(nil, "wait-then-publish 3 fixed 1s", times{1.31, 2.62, 3.93, 4.24}),
+		Entry(nil, "wait-then-publish 3 exponential 1s x2", times{1.71, 4.42, 9.13, 9.84}),
+		Entry(nil, "hand-over 3 exponential 1s x2", times{0.81, 2.62, 5.43, 10.24, 10.25}),
 		Entry(nil, "publish-then-wait 3 exponential 1s x2 jitter 0.2",
 			times{0, 0.84, 3.14, 6.5}, times{0, 1.17, 2.87, 7.55}, times{0, 0.95, 3.0, 6.3}, times{0, 1.1, 2.75, 7.2}),
 	)
@@ -82,6 +88,45 @@ var _ = Describe("Infer", func() {
 			want := stated(discover.Draft{Shape: contract.PublishThenWait, Retries: 4, Backoff: backoff})
 			Expect(stated(discover.Infer(e))).To(Equal(want), "round %d", round)
 		}
+	})
+
+	It("finds a jitter of 20%", func() {
+		count := map[string]int{}
+		for seed := range uint64(3) {
+			e, random := evidence(), rand.New(rand.NewPCG(seed, 0))
+			for send(e, "valid"); discover.Next(e) != nil; {
+				seen := times{0.01}
+				for k, delay := range []float64{1, 2, 4} {
+					seen = append(seen, seen[k]+delay*(0.8+0.4*random.Float64())+0.005)
+				}
+				send(e, "declined").fails(seen...)
+			}
+			count[stated(discover.Infer(e))]++
+		}
+		Expect(count).To(Equal(map[string]int{"publish-then-wait 3 exponential 1s x2 jitter 0.2": 3}))
+	})
+
+	DescribeTable("does not take a slow dead letter for retries", func(reply float64, deadLetters ...float64) {
+		e.Operation.Reply = &contract.Reply{Channel: contract.Channel{Address: "confirmed"}}
+		for n := 0; discover.Next(e) != nil; {
+			if t := send(e, discover.Next(e).Name); t.Probe == "declined" {
+				t.on("orders.dlq", deadLetters[min(n, len(deadLetters)-1)])
+				n++
+			} else {
+				t.record("confirmed", reply, "{}")
+			}
+		}
+		Expect(discover.Infer(e)).To(And(HaveField("Retries", 0), HaveField("DeadLetterAddress", "orders.dlq")))
+	},
+		Entry("when it is the first", 0.01, 2.1, 0.02),
+		Entry("when it is one of the first two", 0.01, 2.1, 1.1, 0.02),
+		Entry("when every attempt is as slow", 1.2, 1.21),
+	)
+
+	It("goes by the count of a broker that moves the message after each delivery has had its wait", func() {
+		e.Moved = map[string]contract.Channel{"parked": {Address: "parked"}}
+		send(e, "declined").on("parked", 6.2).Records[0].Deliveries = 3
+		Expect(stated(discover.Infer(e))).To(Equal("in-process 2 fixed 2s"))
 	})
 
 	DescribeTable("reads the waits between calls, less the time that each hung",

@@ -125,9 +125,13 @@ func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form For
 		return
 	}
 	channel, name := below(o.root, "channels", key), identifier(d.Operation.Name)+role
+	if to := d.Moved[address]; to.AMQP != nil {
+		address = to.AMQPTarget().Key
+		bindExchange(channel, to.AMQP.Exchange)
+	}
 	var message *yaml.Node
 	if version2 := d.Operation.Pointer[0] == "channels"; version2 {
-		if key != address {
+		if key != address && d.Moved[key].AMQP == nil {
 			set(below(channel, "bindings", "kafka"), "topic", address)
 		}
 		message = &yaml.Node{Kind: yaml.MappingNode}
@@ -140,6 +144,12 @@ func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form For
 		message = below(channel, "messages", name)
 	}
 	writeMessage(message, form, counter, d.Original)
+}
+
+func bindExchange(channel *yaml.Node, exchange string) {
+	binding := below(channel, "bindings", "amqp")
+	set(binding, "is", "routingKey")
+	set(below(binding, "exchange"), "name", exchange)
 }
 
 // writeMessage requires only what the policy relies on: other failures may leave other fields out.

@@ -78,7 +78,8 @@ func Next(e Evidence) *scenarios.Scenario {
 	}
 	// A healthy message shows which topics are no routes, and warms the service up.
 	controls := append(e.pick(func(s *scenarios.Scenario) bool { return s.Expect == contract.Handled }), e.pick(healthy)...)
-	if len(controls) > 0 && due(controls[0]) {
+	// A slow one is sent again, to tell a cold start from slow attempts.
+	if len(controls) > 0 && (due(controls[0]) || len(e.trialsOf(controls[0])) == 1 && e.handling() > together) {
 		return controls[0]
 	}
 	for _, scenario := range e.waysToFail() {
