@@ -65,6 +65,7 @@ lint: $(LINT) lint-recipe
 	fixtures/services/build.sh lint
 	fixtures/services/queues/lint.sh
 	fixtures/services/serializers/lint.sh
+	fixtures/services/starters/build.sh lint
 
 # Both need what test-brokers needs, and a machine that is doing nothing else.
 accuracy:
