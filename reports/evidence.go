@@ -2,6 +2,7 @@ package reports
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -50,6 +51,33 @@ func (r *Result) evidence(operation string, trial *int) []remark {
 		}
 	}
 	return all
+}
+
+// Tried says in two lines what the first trial of each probe sent, and what came back.
+func Tried(trials []*history.Trial, redact func(string) string) (lines []string) {
+	short := func(text string) string { return excerpt([]byte(redact(text)), longestEvidence) }
+	told := map[string]bool{}
+	for _, t := range trials {
+		if told[t.Probe] || t.Purpose == history.Scouting || t.Sent.Address == "" {
+			continue
+		}
+		told[t.Probe] = true
+		var back []string
+		if len(t.Calls) > 0 {
+			back = append(back, fmt.Sprintf("calls to the dependency: %d", len(t.Calls)))
+		}
+		complaint := ""
+		for _, record := range t.Records {
+			back, complaint = append(back, "a record on "+record.Address), cmp.Or(errorIn(record, record.Payload), complaint)
+		}
+		if back = slices.Compact(back); complaint != "" {
+			back = append(back, "its error: "+short(complaint))
+		}
+		lines = append(lines,
+			fmt.Sprintf("Sent %q to %s: %s", t.Probe, t.Sent.Address, cmp.Or(short(string(t.Sent.Payload)), "no payload")),
+			"  Came back: "+cmp.Or(strings.Join(back, "; "), "nothing"))
+	}
+	return lines
 }
 
 // errorIn looks among a record's headers, and the outer fields of its payload.

@@ -26,7 +26,7 @@ type Exploration struct {
 // Silence is how long to watch after the last record, or zero to scale that to the gaps seen.
 func Explore(ctx context.Context, config Config, silence time.Duration) Exploration {
 	topics := &survey{watched: map[string]bool{}, late: map[string]time.Duration{}, moved: map[string]contract.Channel{}}
-	seen := record(ctx, config, func(r *run, ctx context.Context) error {
+	seen := record(ctx, config, onceReady(func(r *run, ctx context.Context) error {
 		stopSurvey, err := topics.start(ctx, r)
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 			}
 			return exploreAll(ctx, explorers, mayOverlap)
 		})
-	})
+	}))
 	exploration := Exploration{History: seen, Notes: topics.notes}
 	for _, planned := range config.Plan.Operations {
 		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late, Moved: topics.moved})

@@ -58,13 +58,14 @@ type run struct {
 	Config
 	operations []*operation
 	// consumed is every channel that the service reads.
-	consumed  []contract.Channel
-	index     *attribution.Index[*tracked]
-	watch     brokers.Watch
-	readToEnd batcher[string, struct{}]
-	progress  batcher[brokers.Place, brokers.Progress]
-	instance  *instance
-	abort     context.CancelCauseFunc
+	consumed   []contract.Channel
+	index      *attribution.Index[*tracked]
+	watch      brokers.Watch
+	readToEnd  batcher[string, struct{}]
+	progress   batcher[brokers.Place, brokers.Progress]
+	instance   *instance
+	abort      context.CancelCauseFunc
+	background sync.WaitGroup
 
 	// readers and stalls are each the latest snapshot of the one goroutine that looks for them.
 	readers atomic.Pointer[brokers.Readers]
@@ -91,10 +92,10 @@ type run struct {
 
 // Run makes the run and gives its history. Whatever went wrong is the history's Abort.
 func Run(ctx context.Context, config Config) *history.History {
-	return record(ctx, config, (*run).testAll)
+	return record(ctx, config, onceReady((*run).testAll))
 }
 
-// record sets a run up, does the work once the service is ready, and clears up.
+// record sets a run up, does the work, and clears up.
 func record(ctx context.Context, config Config, work func(*run, context.Context) error) *history.History {
 	r, recorded := &run{Config: config}, &history.History{Operations: map[string]*history.Operation{}, Foreign: map[string]int{}}
 	r.foreign.counts = recorded.Foreign
@@ -121,19 +122,18 @@ func record(ctx context.Context, config Config, work func(*run, context.Context)
 }
 
 func (r *run) drive(ctx context.Context, work func(*run, context.Context) error) (err error) {
-	var background sync.WaitGroup
 	var closers []func()
 	defer func() {
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		r.abort(nil)
-		background.Wait()
+		r.background.Wait()
 		for _, end := range slices.Backward(closers) {
 			end()
 		}
 	}()
-	background.Go(func() { r.beat(ctx) })
+	r.background.Go(func() { r.beat(ctx) })
 	if err := r.guard(ctx); err != nil {
 		return err
 	}
@@ -152,18 +152,25 @@ func (r *run) drive(ctx context.Context, work func(*run, context.Context) error)
 	if err != nil {
 		return err
 	}
-	if err := r.prepare(ctx); err != nil {
-		return err
-	}
-	r.ready.Store(&readyAt{r.Clock.Now(), r.Clock.Skipped()})
-	if err := r.noteClock(); err != nil {
-		return err
-	}
-	if err := each(ctx, r.operations, (*operation).survey); err != nil {
-		return err
-	}
-	background.Go(func() { r.noteRebalances(ctx) })
 	return work(r, ctx)
+}
+
+// onceReady gives the work that first awaits the service.
+func onceReady(work func(*run, context.Context) error) func(*run, context.Context) error {
+	return func(r *run, ctx context.Context) error {
+		if err := r.prepare(ctx); err != nil {
+			return err
+		}
+		r.ready.Store(&readyAt{r.Clock.Now(), r.Clock.Skipped()})
+		if err := r.noteClock(); err != nil {
+			return err
+		}
+		if err := each(ctx, r.operations, (*operation).survey); err != nil {
+			return err
+		}
+		r.background.Go(func() { r.noteRebalances(ctx) })
+		return work(r, ctx)
+	}
 }
 
 func (r *run) testAll(ctx context.Context) error {

@@ -10,11 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi"
 	"example.com/contract-test/scenarios/contract"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 var _ = It("plans every public document that the official parser accepts", func() {

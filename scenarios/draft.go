@@ -60,6 +60,9 @@ func (p *planner) envelope(index int) (draft, error) {
 
 var messageIDName = regexp.MustCompile(`(?i)^(x.)?((ce|cloudEvents|message|msg|event|dedup(lication)?).?id|idempoten(cy|t).?(key|id|token))$`)
 
+// IsMessageID reports whether a name is that of an id by which a service may skip duplicates.
+func IsMessageID(name string) bool { return messageIDName.MatchString(name) }
+
 // withFreshIDs puts the token in the ids of the message itself, so that a service which skips those that it has seen skips no probe.
 // An id of what the message is about stays, since the service may have to know it.
 func (d draft) withFreshIDs(part contract.Part) draft {
@@ -70,7 +73,7 @@ func (d draft) withFreshIDs(part contract.Part) draft {
 		names, isEvent = append(d.headerSchema.Named(), slices.Sorted(maps.Keys(d.headers))...), true
 	}
 	for _, name := range names {
-		if messageIDName.MatchString(name) || isEvent && name == "id" {
+		if IsMessageID(name) || isEvent && name == "id" {
 			d = d.withIfValid(contract.Location{Part: part, Path: []string{name}}, tokenForms...)
 		}
 	}

@@ -1,9 +1,10 @@
 package scenarios_test
 
 import (
-	"example.com/contract-test/scenarios"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios"
 )
 
 var _ = Describe("selecting", func() {

@@ -14,7 +14,7 @@ const mostPartitions = 10_000
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // correct has a call answered as Apache Kafka would, where kfake differs.
-func correct(c *call) {
+func correct(c *call, makesEveryTopic bool) {
 	switch request := c.request.(type) {
 	case *kmsg.ProduceRequest, *kmsg.FetchRequest, *kmsg.ApiVersionsRequest:
 		// These answers need nothing, and with metadata they are the bulk of the traffic.
@@ -22,7 +22,7 @@ func correct(c *call) {
 	case *kmsg.MetadataRequest:
 		for _, topic := range request.Topics {
 			// These versions cannot ask for a topic to be made, and Apache Kafka makes it.
-			if request.Version < 4 && topic.Topic != nil {
+			if (request.Version < 4 || makesEveryTopic && !c.byRunner) && topic.Topic != nil {
 				c.store.create(*topic.Topic)
 			}
 		}

@@ -30,21 +30,24 @@ type Options struct {
 	// Any other topic is made, with one partition, when a client asks for it.
 	Topics map[string]int32
 	Nodes  int
+	// MakesEveryTopic also makes one for a client that only looks it up, as librdkafka's consumer does.
+	MakesEveryTopic bool
 }
 
 // Server is a running broker.
 type Server struct {
-	store        *store
-	nodes        []*listener
-	placeholders placeholders
-	retention    *retention
+	store           *store
+	nodes           []*listener
+	placeholders    placeholders
+	retention       *retention
+	makesEveryTopic bool
 	// started is closed once the fields are set. kfake accepts connections before that.
 	started chan struct{}
 }
 
 // Start returns once the broker accepts connections.
 func Start(options Options) (*Server, error) {
-	server := &Server{started: make(chan struct{})}
+	server := &Server{makesEveryTopic: options.MakesEveryTopic, started: make(chan struct{})}
 	settings := []kfake.Opt{
 		kfake.ClusterID(ClusterID),
 		kfake.NumBrokers(max(options.Nodes, 1)),
@@ -85,7 +88,7 @@ func (s *Server) handle(c *call) {
 	<-s.started
 	c.store = s.store
 	s.placeholders.handle(c)
-	correct(c)
+	correct(c, s.makesEveryTopic)
 	s.retention.handle(c)
 }
 

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,7 +41,7 @@ func (c *config) apply(command *cobra.Command, documents []string) error {
 		}
 		c.path = configName
 	}
-	text, err := readUpTo(c.path, largestConfig)
+	text, err := asyncapi.ReadUpTo(c.path, largestConfig)
 	if errors.Is(err, fs.ErrNotExist) && !named {
 		c.path = ""
 		return nil
@@ -51,9 +49,7 @@ func (c *config) apply(command *cobra.Command, documents []string) error {
 		return fmt.Errorf("the settings cannot be read: %w", err)
 	}
 	root, problems := tree.Parse(c.path, text)
-	for _, problem := range problems {
-		c.problems = append(c.problems, asyncapi.Diagnostic{Severity: asyncapi.Error, Message: problem.Message, Remedy: problem.Remedy, Position: problem.Position})
-	}
+	c.problems = append(c.problems, asyncapi.DiagnosticsOf(problems)...)
 	if !root.Empty() && !root.Is(tree.Map) {
 		c.refuse(root, "the settings must be a mapping", "write each flag as a key, such as spec: asyncapi.yaml")
 	}
@@ -72,19 +68,6 @@ func (c *config) apply(command *cobra.Command, documents []string) error {
 		return &contracttest.DocumentError{Diagnostics: c.problems}
 	}
 	return nil
-}
-
-func readUpTo(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(text)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
-	}
-	return text, err
 }
 
 // configKeys gives the flags of every command that reads the file, since one file serves them all.

@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"example.com/contract-test/reports"
 	"example.com/contract-test/runner/contracttest"
@@ -21,7 +23,7 @@ func newDiscover(t terminal) *cobra.Command {
 
 It makes the service fail, watches where the message goes and when, and prints an overlay on standard
 output. It fails the calls to a declared dependency, or sends a probe with expect: exhausted, or else
-sends generated poison.`,
+sends generated poison. The draft is run against the service before it is printed.`,
 		Example: `  contract-test discover --spec api.yaml --broker localhost:9092 > policy.yaml
   contract-test discover --spec api.yaml --overlay dependency.yaml -- ./service > policy.yaml`,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -29,10 +31,7 @@ sends generated poison.`,
 			if err != nil {
 				return err
 			}
-			progress := reports.NewProgress(t.err, t.isInteractive(t.err), t.style(t.err, false))
-			options.Progress = func(status contracttest.Status) {
-				progress.Update(reports.Status{Phase: status.Phase, Note: status.Note})
-			}
+			progress := t.showProgress(&options)
 			discovery := contracttest.Discover(command.Context(), options, watch)
 			progress.Close()
 			t.tell(discovery)
@@ -48,10 +47,23 @@ sends generated poison.`,
 	s.addDocumentFlags(flags)
 	flags.StringArrayVar(&s.options.Operations, "operation", nil, "only the operation of this `name`, or those that contain it; * is a wildcard (repeatable)")
 	flags.Uint64Var(&s.seed, "seed", 1, "the `number` that fixes the generated probes")
-	flags.DurationVar(&watch, "watch", 0, "how long to watch after a probe's last record (default 35s or 13 times its longest gap, and 1.5s after a dead letter)")
+	addWatchFlag(flags, &watch)
 	s.addBrokerFlags(flags)
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return flagError(command, withSecretHint(flags, err)) })
 	return command
+}
+
+func addWatchFlag(flags *pflag.FlagSet, watch *time.Duration) {
+	flags.DurationVar(watch, "watch", 0, "how long to watch after a probe's last record (default 35s or 13 times its longest gap, and 1.5s after a dead letter)")
+}
+
+// showProgress shows the phase alone, since a discovery has no count of scenarios.
+func (t terminal) showProgress(options *contracttest.Options) *reports.Progress {
+	progress := reports.NewProgress(t.err, t.isInteractive(t.err), t.style(t.err, false))
+	options.Progress = func(status contracttest.Status) {
+		progress.Update(reports.Status{Phase: status.Phase, Note: status.Note})
+	}
+	return progress
 }
 
 // tell writes all but the overlay.
@@ -64,7 +76,7 @@ func (t terminal) tell(discovery *contracttest.Discovery) {
 			say("  %s", line)
 		}
 	}
-	for _, note := range discovery.Notes {
+	for _, note := range slices.Concat(discovery.Tried, discovery.Notes) {
 		say("%s", note)
 	}
 	for _, draft := range discovery.Drafts {

@@ -34,6 +34,10 @@ type secretFile struct {
 func (s *settings) addDocumentFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&s.config.path, "config", "", "a YAML `file` of flags and the command (default "+configName+", if it is there)")
+	s.addReadingFlags(flags)
+}
+
+func (s *settings) addReadingFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.options.Spec, "spec", "", "the AsyncAPI `file`")
 	flags.StringArrayVar(&s.options.Overlays, "overlay", nil, "a merge patch `file` to apply over the document (repeatable)")
 	flags.StringArrayVar(&s.options.Examples, "examples", nil, "a `folder` of Specmatic examples (repeatable; default <spec>_examples)")
@@ -132,6 +136,10 @@ func (s *settings) resolve(command *cobra.Command, args []string, t terminal) (c
 	if err := s.applyConfig(command); err != nil {
 		return s.options, err
 	}
+	return s.resolveArguments(command, args, t)
+}
+
+func (s *settings) resolveArguments(command *cobra.Command, args []string, t terminal) (contracttest.Options, error) {
 	if dash := command.ArgsLenAtDash(); dash >= 0 {
 		args, s.options.Command = args[:dash], args[dash:]
 	} else if len(s.config.command) > 0 {

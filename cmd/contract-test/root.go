@@ -75,7 +75,8 @@ func newRoot(t terminal) *cobra.Command {
 
 Exit codes: 0 proved, 1 contract broken, 2 wrong usage or unusable document, 3 nothing proved, 130 interrupted.
 Every flag can also be set as CONTRACT_TEST_<FLAG>, such as CONTRACT_TEST_READY_TIMEOUT.`,
-		Example: `  contract-test run --spec api.yaml --broker localhost:9092
+		Example: `  contract-test init --sample order.json --dependency PAYMENTS_URL -- ./my-service
+  contract-test run --spec api.yaml --broker localhost:9092
   contract-test run --spec api.yaml -- ./my-service`,
 		Version:           contracttest.Version(),
 		SilenceUsage:      true,
@@ -85,7 +86,7 @@ Every flag can also be set as CONTRACT_TEST_<FLAG>, such as CONTRACT_TEST_READY_
 	root.SetOut(t.out)
 	root.SetErr(t.err)
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(newRun(t), newPlan(t), newValidate(t), newSchema(t), newDiscover(t), newReport(t), newBroker(t), newClock(t))
+	root.AddCommand(newInit(t), newRun(t), newPlan(t), newValidate(t), newSchema(t), newDiscover(t), newReport(t), newBroker(t), newClock(t))
 	return root
 }
 

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/contract-test/reports"
@@ -27,6 +30,8 @@ type Discovery struct {
 	Drafts []discover.Draft
 	// Notes say what was left out.
 	Notes []string
+	// Tried says what was sent and what came back, for each operation that showed no policy or handled nothing.
+	Tried []string
 	// Warnings are about the document.
 	Warnings asyncapi.Diagnostics
 	// Err is why there is no overlay, and what to do about it.
@@ -40,7 +45,52 @@ type Discovery struct {
 // Discover makes a service fail, and drafts the policy of each operation that has no retry route.
 // Watch is how long to go on after a probe's last record, or zero to scale that to the gaps seen.
 // Of the options, those that pick scenarios or judge them have no effect.
+// The draft is then run against the service, and its first comment says how that ended.
 func Discover(ctx context.Context, options Options, watch time.Duration) *Discovery {
+	d := explore(ctx, options, watch)
+	if d.Err != nil {
+		return d
+	}
+	ending, err := d.check(ctx, options)
+	if err != nil || ctx.Err() != nil {
+		return d.end(ctx, reports.ExitInconclusive, err)
+	}
+	d.Notes, d.Overlay = append(d.Notes, ending), append([]byte(discover.Comment(ending)+"\n"), d.Overlay...)
+	return d
+}
+
+// check runs the drafted operations, and says what came of it.
+func (d *Discovery) check(ctx context.Context, options Options) (string, error) {
+	folder, err := os.MkdirTemp("", "contract-test-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(folder)
+	draft := filepath.Join(folder, "draft.yaml")
+	if err := os.WriteFile(draft, d.Overlay, 0o600); err != nil {
+		return "", err
+	}
+	options.Overlays, options.Operations, options.Scenarios = append(slices.Clip(options.Overlays), draft), nil, nil
+	options.Shard, options.Crash, options.Burst, options.Seed = "", false, 0, cmp.Or(options.Seed, new(uint64(1)))
+	for _, drafted := range d.Drafts {
+		if drafted.Found() {
+			options.Operations = append(options.Operations, drafted.Operation.Name)
+		}
+	}
+	result := Run(ctx, options)
+	if result.ExitCode() == reports.ExitPassed {
+		return "Checked: the service passes a run with this draft.", nil
+	}
+	var found []string
+	for _, finding := range result.Verdict.AllFindings() {
+		if finding.Severity != verdict.Warning && !slices.Contains(found, string(finding.ID)) {
+			found = append(found, string(finding.ID))
+		}
+	}
+	return fmt.Sprintf("Unsure: a run with this draft exits %d, with %s. Either the draft or the service is wrong; `contract-test run` says more.", result.ExitCode(), strings.Join(found, ", ")), nil
+}
+
+func explore(ctx context.Context, options Options, watch time.Duration) *Discovery {
 	d := &Discovery{}
 	suite, err := d.load(ctx, options, watch)
 	if err != nil {
@@ -72,7 +122,9 @@ func (s *Suite) discover(ctx context.Context, on virtual.Clock, watch time.Durat
 	for _, evidence := range seen.Evidence {
 		draft := discover.Infer(evidence)
 		draft.Doubts, _ = secret.Mask(setting.masker, draft.Doubts)
-		d.Drafts = append(d.Drafts, draft)
+		if d.Drafts = append(d.Drafts, draft); !draft.Found() || draft.Unhandled != "" {
+			d.Tried = append(d.Tried, reports.Tried(evidence.History.Trials, config.Redact)...)
+		}
 	}
 	if !slices.ContainsFunc(d.Drafts, discover.Draft.Found) {
 		return d.end(ctx, reports.ExitInconclusive, errors.New("no policy was found, so there is no overlay"))

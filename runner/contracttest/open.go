@@ -67,7 +67,7 @@ func (o *opener) channelsOn(e *endpoint) (channels []contract.Channel) {
 }
 
 func (o *opener) openEmbedded(ctx context.Context, e *endpoint) (link brokers.Link, _ error) {
-	server, err := embedded.Start(embedded.Options{})
+	server, err := embedded.Start(embedded.Options{MakesEveryTopic: o.suite.options.inputsToCome})
 	if err != nil {
 		return link, err
 	}

@@ -73,6 +73,8 @@ type Options struct {
 
 	// routesToCome lets a probe expect a route that Discover has yet to draft.
 	routesToCome bool
+	// inputsToCome has the embedded broker make every topic that the service asks for.
+	inputsToCome bool
 }
 
 // Security says how to encrypt the connection to a broker and how to sign in.

@@ -92,6 +92,34 @@ func (e Evidence) ordinary(address string) bool {
 	})
 }
 
+// Unhandled is what became of a valid message instead.
+type Unhandled string
+
+// The ways in which a valid message is not handled.
+const (
+	Retried      Unhandled = "retried"
+	DeadLettered Unhandled = "dead-lettered"
+	NoCall       Unhandled = "no call"
+)
+
+func (e Evidence) unhandled() Unhandled {
+	controls := e.controls()
+	if len(controls) == 0 {
+		return ""
+	}
+	courses, _ := e.coursesOf(controls[0])
+	switch {
+	case len(courses) == 0:
+	case slices.ContainsFunc(courses[0].retryAddresses(), e.namedRetry) || courses[0].deadLetter != nil && courses[0].retried():
+		return Retried
+	case courses[0].moved || courses[0].deadLetter != nil && e.namedDeadLetter(courses[0].deadLetter.Address):
+		return DeadLettered
+	case len(e.Operation.Dependencies) > 0 && !slices.ContainsFunc(e.History.Trials, func(trial *history.Trial) bool { return len(trial.Calls) > 0 }):
+		return NoCall
+	}
+	return ""
+}
+
 // disturbed reports whether a topic appeared during the trial, so that a record may have been missed.
 func (e Evidence) disturbed(trial *history.Trial) bool {
 	for _, at := range e.Late {

@@ -37,6 +37,9 @@ type Draft struct {
 	// Moved is the evidence's, for the bindings of channels that the document lacks.
 	Moved map[string]contract.Channel
 
+	// Unhandled is empty unless a valid message was seen not to be handled.
+	Unhandled Unhandled
+
 	// Seen says what the draft rests on, and Doubts what a person has to check or do.
 	Seen   string
 	Doubts []string
@@ -66,12 +69,13 @@ func (d *Draft) doubt(format string, args ...any) {
 	}
 }
 
-const howToFail = "Under x-contract-test, name a dependency to make fail, or add a probe with expect: exhausted; either can come by --overlay."
+// HowToFail is the advice for a service that no probe made retry.
+const HowToFail = "Under x-contract-test, name a dependency to make fail, or add a probe with expect: exhausted; either can come by --overlay."
 
 // Infer drafts an operation's policy from the first way to fail that was retried, or else was dead-lettered.
 func Infer(e Evidence) Draft {
 	draft := e.choose()
-	draft.Moved = e.Moved
+	draft.Moved, draft.Unhandled = e.Moved, e.unhandled()
 	for _, trial := range e.History.Trials {
 		for _, hook := range trial.Hooks {
 			draft.doubt("A hook of %q did not succeed: %s", trial.Probe, hook.Detail)
@@ -104,7 +108,7 @@ func (e Evidence) choose() Draft {
 	for _, name := range slices.Sorted(maps.Keys(e.History.Skipped)) {
 		nothing.doubt("%q was not sent: %s.", name, e.History.Skipped[name])
 	}
-	nothing.doubt("%s If the service stays silent for long before it retries or gives up, raise --watch.", howToFail)
+	nothing.doubt("%s If the service stays silent for long before it retries or gives up, raise --watch.", HowToFail)
 	return nothing
 }
 
@@ -132,7 +136,7 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 		d.Seen = "was dead-lettered with no retry"
 	default:
 		d.Seen = "was dead-lettered at once"
-		d.doubt("No retry was seen, but only bad messages were sent, and many services do not retry those. %s", howToFail)
+		d.doubt("No retry was seen, but only bad messages were sent, and many services do not retry those. %s", HowToFail)
 	}
 	d.Seen = fmt.Sprintf("%q %s.", scenario.Name, d.Seen)
 	if others > 0 {

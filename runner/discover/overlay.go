@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -18,15 +17,26 @@ import (
 
 // Overlay writes the drafts as a merge patch for the plan's document. Notes are about the whole run.
 func Overlay(plan *scenarios.Plan, drafts []Draft, notes []string) ([]byte, error) {
-	o := overlay{root: &yaml.Node{Kind: yaml.MappingNode}, keys: map[string]string{}, taken: map[string]bool{}, added: map[string]bool{}}
-	for _, channel := range slices.Backward(plan.Channels) {
-		o.keys[channel.Address], o.taken[channel.Name] = channel.Name, true
-	}
-	head := []string{"Drafted by contract-test discover. It says what the service does: check that this is what it should do."}
+	head := []string{drafted("discover")}
 	if len(plan.Overlays) > 0 {
 		head = append(head, "Apply it after "+strings.Join(plan.Overlays, ", ")+".")
 	}
-	head = append(head, notes...)
+	return newOverlay(plan.Channels).write(drafts, append(head, notes...))
+}
+
+func drafted(command string) string {
+	return "Drafted by contract-test " + command + ". It says what the service does: check that this is what it should do."
+}
+
+func newOverlay(channels []contract.Channel) overlay {
+	o := overlay{root: &yaml.Node{Kind: yaml.MappingNode}, keys: map[string]string{}, taken: map[string]bool{}, added: map[string]bool{}}
+	for _, channel := range slices.Backward(channels) {
+		o.keys[channel.Address], o.taken[channel.Name] = channel.Name, true
+	}
+	return o
+}
+
+func (o overlay) write(drafts []Draft, head []string) ([]byte, error) {
 	for _, draft := range drafts {
 		if draft.Found() {
 			o.addPolicy(draft)
@@ -34,14 +44,14 @@ func Overlay(plan *scenarios.Plan, drafts []Draft, notes []string) ([]byte, erro
 			head = append(head, fmt.Sprintf("Nothing is drafted for %q. %s", draft.Operation.Name, strings.Join(append([]string{draft.Seen}, draft.Doubts...), " ")))
 		}
 	}
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
+	var written bytes.Buffer
+	encoder := yaml.NewEncoder(&written)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(&yaml.Node{Kind: yaml.DocumentNode, HeadComment: comment(head), Content: []*yaml.Node{o.root}}); err != nil {
+	if err := encoder.Encode(&yaml.Node{Kind: yaml.DocumentNode, HeadComment: Comment(head...), Content: []*yaml.Node{o.root}}); err != nil {
 		return nil, err
 	}
 	err := encoder.Close()
-	return text.Bytes(), err
+	return written.Bytes(), err
 }
 
 type overlay struct {
@@ -81,7 +91,7 @@ func (o overlay) addPolicy(d Draft) {
 	for _, doubt := range d.Doubts {
 		lines = append(lines, "Unsure: "+doubt)
 	}
-	operation.Content[0].HeadComment = comment(lines)
+	operation.Content[0].HeadComment = Comment(lines...)
 }
 
 func writeStrategy(strategy *yaml.Node, backoff contract.Backoff) {
@@ -119,8 +129,7 @@ func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form For
 		}
 		o.keys[address], o.taken[key], o.added[key] = key, true, true
 	}
-	reference := url.URL{Fragment: contract.Pointer([]string{"channels", key})}
-	set(below(route, "channel"), "$ref", reference.String())
+	set(below(route, "channel"), "$ref", channelReference(key))
 	if !o.added[key] {
 		return
 	}
@@ -144,6 +153,10 @@ func (o overlay) refer(route *yaml.Node, d Draft, address, role string, form For
 		message = below(channel, "messages", name)
 	}
 	writeMessage(message, form, counter, d.Original)
+}
+
+func channelReference(key string) string {
+	return (&url.URL{Fragment: contract.Pointer([]string{"channels", key})}).String()
 }
 
 func bindExchange(channel *yaml.Node, exchange string) {
@@ -195,47 +208,4 @@ func identifier(name string) string {
 		}
 		return '_'
 	}, name)
-}
-
-// below gives the mapping that keys lead to, and makes what is missing of the way.
-func below(node *yaml.Node, keys ...string) *yaml.Node {
-	for _, key := range keys {
-		at := 0
-		for at < len(node.Content) && node.Content[at].Value != key {
-			at += 2
-		}
-		if at == len(node.Content) {
-			name := &yaml.Node{}
-			_ = name.Encode(key)
-			if name.Tag == "!!merge" {
-				name.Tag, name.Style = "!!str", yaml.DoubleQuotedStyle
-			}
-			node.Content = append(node.Content, name, &yaml.Node{Kind: yaml.MappingNode})
-		}
-		node = node.Content[at+1]
-	}
-	return node
-}
-
-// set cannot fail: it is given only text, numbers and lists of them.
-func set(node *yaml.Node, key string, value any) { _ = below(node, key).Encode(value) }
-
-// comment wraps paragraphs. It escapes all that could end the comment, or that YAML does not allow.
-func comment(paragraphs []string) string {
-	const width = 110
-	var lines []string
-	for _, paragraph := range paragraphs {
-		line := "#"
-		for word := range strings.FieldsSeq(paragraph) {
-			if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
-				word = strconv.QuoteToASCII(word)
-			}
-			if len(line)+len(word) >= width && strings.TrimSpace(line) != "#" {
-				lines, line = append(lines, line), "#  "
-			}
-			line += " " + word
-		}
-		lines = append(lines, line)
-	}
-	return strings.Join(lines, "\n")
 }

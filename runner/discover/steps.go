@@ -65,6 +65,11 @@ func (e Evidence) waysToFail() []*scenarios.Scenario {
 	)
 }
 
+// controls lists the probes that should not fail, the declared ones first.
+func (e Evidence) controls() []*scenarios.Scenario {
+	return append(e.pick(func(s *scenarios.Scenario) bool { return s.Expect == contract.Handled }), e.pick(healthy)...)
+}
+
 // partWay lists the probes that recover after a stated number of waits.
 func (e Evidence) partWay() []*scenarios.Scenario {
 	return e.pick(func(s *scenarios.Scenario) bool { return s.Expect == contract.Recovered && s.Failures > 0 })
@@ -77,7 +82,7 @@ func Next(e Evidence) *scenarios.Scenario {
 		return len(trials) == 0 || len(trials) == 1 && e.disturbed(trials[0])
 	}
 	// A healthy message shows which topics are no routes, and warms the service up.
-	controls := append(e.pick(func(s *scenarios.Scenario) bool { return s.Expect == contract.Handled }), e.pick(healthy)...)
+	controls := e.controls()
 	// A slow one is sent again, to tell a cold start from slow attempts.
 	if len(controls) > 0 && (due(controls[0]) || len(e.trialsOf(controls[0])) == 1 && e.handling() > together) {
 		return controls[0]

@@ -3,12 +3,13 @@ package judge_test
 import (
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
 	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios/contract"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 // tried gives a run of one trial for each letter: Clean, Late, Unclear, Doubled or Proven early. During one in

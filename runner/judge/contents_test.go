@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"strings"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/verdict"
 	"example.com/contract-test/scenarios/contract"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 const (

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"example.com/contract-test/runner/verdict"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/runner/verdict"
 )
 
 func TestJudge(t *testing.T) {

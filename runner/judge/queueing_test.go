@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/runner/history"
-	"example.com/contract-test/scenarios/contract"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // course is what the service does with a probe that it picks up at start, and when it is done.

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/contract-test/scenarios/contract"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 var _ = It("gives every row of timelines.tsv its verdict", func() {

@@ -1,10 +1,11 @@
 package judge_test
 
 import (
-	"example.com/contract-test/runner/history"
-	"example.com/contract-test/scenarios"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
 )
 
 var _ = Describe("a correct service", func() {

@@ -121,3 +121,11 @@ func (r *reporter) sorted() Diagnostics {
 	})
 	return r.diagnostics
 }
+
+// DiagnosticsOf gives the problems of a file as errors.
+func DiagnosticsOf(problems []tree.Problem) (diagnostics Diagnostics) {
+	for _, problem := range problems {
+		diagnostics = append(diagnostics, Diagnostic{Severity: Error, Message: problem.Message, Remedy: problem.Remedy, Position: problem.Position})
+	}
+	return diagnostics
+}

@@ -177,3 +177,17 @@ func (l *loader) fetch(from *origin) ([]byte, error) {
 	}
 	return data, err
 }
+
+// ReadUpTo reads a file that is no part of a document, and refuses one that is larger than the limit.
+func ReadUpTo(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(text)) > limit {
+		return nil, fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
+	}
+	return text, err
+}

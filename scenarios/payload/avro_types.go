@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/scenarios/payload/pattern"
 	"github.com/twmb/avro"
+
+	"example.com/contract-test/scenarios/payload/pattern"
 )
 
 // avroType is an Avro schema with its names resolved, and the values that it takes.

@@ -11,11 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
 	"example.com/contract-test/scenarios/asyncapi"
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload"
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 )
 
 // publicMessages gives the messages of every document that the manifest marks valid, each named

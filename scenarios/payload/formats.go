@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/contract-test/scenarios/payload/pattern"
 	"github.com/xeipuuv/gojsonschema"
+
+	"example.com/contract-test/scenarios/payload/pattern"
 )
 
 // stringFormat is a value of the format keyword.

@@ -4,8 +4,9 @@ import (
 	"math"
 	"strconv"
 
-	"example.com/contract-test/scenarios/contract"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // A frame is a magic byte, a schema's id, and for Protobuf the message indexes. It stands before the

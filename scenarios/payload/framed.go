@@ -10,9 +10,10 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/contract-test/scenarios/contract"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Framing is what a schema registry has said, as plain data, so that a saved run needs no registry.

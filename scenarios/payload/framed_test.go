@@ -3,10 +3,11 @@ package payload_test
 import (
 	"encoding/base64"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 var _ = Describe("The Confluent wire format", func() {

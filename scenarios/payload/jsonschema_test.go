@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 const expressionSchema = `{"oneOf":[

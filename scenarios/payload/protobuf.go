@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/contract-test/scenarios/contract"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // protobufCodec is Protobuf's binary encoding.

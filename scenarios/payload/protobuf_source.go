@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/contract-test/scenarios/contract"
 	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
@@ -19,6 +18,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // protoRoot names the schema's own text in errors. No import path has a space.

@@ -1,10 +1,11 @@
 package payload_test
 
 import (
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 func protoSchema(source string) *contract.Schema {

@@ -5,8 +5,9 @@ import (
 	"math"
 	"strings"
 
-	"example.com/contract-test/scenarios/payload/pattern"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"example.com/contract-test/scenarios/payload/pattern"
 )
 
 // protoTypes says which values Protobuf messages take.

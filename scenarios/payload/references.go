@@ -6,8 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/contract-test/scenarios/contract"
 	"github.com/xeipuuv/gojsonschema"
+
+	"example.com/contract-test/scenarios/contract"
 )
 
 // place is a spot in a schema's source.

@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/payload"
 )
 
 func sharedDir() string {

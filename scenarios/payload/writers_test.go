@@ -3,12 +3,13 @@ package payload_test
 import (
 	"encoding/base64"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 var _ = Describe("a writer's schema", func() {

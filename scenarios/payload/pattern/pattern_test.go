@@ -5,9 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/contract-test/scenarios/payload/pattern"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"example.com/contract-test/scenarios/payload/pattern"
 )
 
 func TestPattern(t *testing.T) {

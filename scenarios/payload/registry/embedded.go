@@ -11,9 +11,10 @@ import (
 	"regexp"
 	"sync/atomic"
 
-	"example.com/contract-test/scenarios/payload"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"example.com/contract-test/scenarios/payload"
 )
 
 // Embedded is a registry in memory. It does not check that versions are compatible.

@@ -9,10 +9,11 @@ import (
 	"regexp"
 	"strconv"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
 )
 
 // mostReferences bounds the schemas fetched for one.

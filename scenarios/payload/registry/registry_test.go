@@ -12,13 +12,14 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/contract-test/scenarios/contract"
-	"example.com/contract-test/scenarios/payload"
-	"example.com/contract-test/scenarios/payload/registry"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"example.com/contract-test/scenarios/contract"
+	"example.com/contract-test/scenarios/payload"
+	"example.com/contract-test/scenarios/payload/registry"
 )
 
 func TestRegistry(t *testing.T) {

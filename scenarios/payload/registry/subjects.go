@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/sr"
+
 	"example.com/contract-test/scenarios/contract"
 	"example.com/contract-test/scenarios/payload"
-	"github.com/twmb/franz-go/pkg/sr"
 )
 
 func schemaOf(message *contract.Message, part contract.Part) (*contract.Schema, error) {
