@@ -69,7 +69,7 @@ lint: $(LINT) lint-recipe
 
 # Both need what test-brokers needs, and a machine that is doing nothing else.
 accuracy:
-	$(WITH) kafka -- go run ./fixtures/measure/accuracy
+	$(WITH) kafka rabbitmq moto -- go run ./fixtures/measure/accuracy
 
 bench:
 	$(WITH) kafka rabbitmq moto postgres -- go run ./fixtures/measure/bench

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -146,6 +147,9 @@ func configOf(flags *pflag.FlagSet, options contracttest.Options) (_ []byte, lef
 	if options.AllowHooks {
 		settings["allow-hooks"] = true
 	}
-	text, err := yaml.Marshal(settings)
-	return text, leftOut, err
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(settings), encoder.Close())
+	return text.Bytes(), leftOut, err
 }

@@ -104,9 +104,9 @@ var _ = Describe("naming brokers", func() {
 		Entry(nil, "sqs://key:hunter2@h"), Entry(nil, "mqtt://u:hunter2@h"), Entry(nil, "u:hunter2=@h:1"),
 	)
 
-	It("keeps discovery, which reads every channel, away from queues", func(ctx SpecContext) {
+	It("discovers on one broker at a time", func(ctx SpecContext) {
 		options := loadSpanning(ctx, Options{Brokers: []string{"queues=amqp://127.0.0.1:1"}, Command: launched}).options
-		Expect(Discover(ctx, options, 0)).To(SatisfyAll(HaveField("ExitCode", 2), HaveField("Err", MatchError(ContainSubstring("one Kafka cluster only")))))
+		Expect(Discover(ctx, options, 0)).To(SatisfyAll(HaveField("ExitCode", 2), HaveField("Err", MatchError(ContainSubstring("one broker at a time")))))
 	})
 
 	It("names an unreachable RabbitMQ without its password", func(ctx SpecContext) {

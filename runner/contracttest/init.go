@@ -17,6 +17,7 @@ import (
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi"
+	"example.com/contract-test/scenarios/contract"
 )
 
 // Hints are what Init cannot find out. Each field is the flag of `contract-test init` that has a like name.
@@ -155,7 +156,9 @@ func (b *beginner) outlineDocument(ctx context.Context) (_ writer, err error) {
 	if len(b.options.Overlays) > 0 {
 		return nil, errors.New("--overlay needs a document; name it with --spec")
 	}
-	b.options.Spec = b.scratch
+	if b.options.Spec = b.scratch; !b.options.usesEmbeddedBroker() {
+		b.outline.Protocol = b.options.protocolOf(nil, contract.Channel{})
+	}
 	topics := slices.Compact(slices.Sorted(slices.Values(b.hints.Topics)))
 	folder, _ := filepath.Abs(b.options.Dir)
 	write := func(drafts []discover.Draft, notes []string) ([]byte, error) {

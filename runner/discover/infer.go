@@ -303,6 +303,9 @@ func (d *Draft) adopt(line timeline, best fit, rival *contract.Backoff) {
 	case best.close == 0:
 		d.doubt("No trial kept closely to this schedule: the machine was busy, attempts take long, or the service follows another kind of schedule.")
 	}
+	if d.Backoff.Total(d.Retries) == 0 {
+		d.doubt("No wait shows. One of under 0.1 s, or a jitter around zero, cannot be told from the service's own work.")
+	}
 	if len(measured) == 1 {
 		d.doubt("One wait cannot show whether delays grow, so the strategy is drafted as fixed.")
 	}

@@ -15,6 +15,8 @@ import (
 type Outline struct {
 	Samples      []Sample
 	Dependencies []Dependency
+	// Protocol is the broker's. A document that names none is run on Kafka.
+	Protocol string
 }
 
 func (o Outline) samplesOf(topic string) []Sample {
@@ -27,6 +29,10 @@ func (o Outline) Document(title string, topics []string, drafts []Draft, notes [
 	set(out.root, "asyncapi", "3.0.0")
 	set(below(out.root, "info"), "title", title)
 	set(below(out.root, "info"), "version", "1.0.0")
+	if o.Protocol != "" {
+		set(below(out.root, "servers", "broker"), "host", "localhost")
+		set(below(out.root, "servers", "broker"), "protocol", o.Protocol)
+	}
 	for _, topic := range topics {
 		channel := below(out.root, "channels", topic)
 		key, exchange, routed := strings.Cut(topic, "@")
