@@ -116,7 +116,7 @@ func (o *Operation) read(trials []*Trial, shape contract.Shape, least []time.Dur
 		if t.align(o.schedules(t, shape, known), o.Rules); t.mustRunApart() {
 			t.align(o.setApart(t, shape, known), o.Rules)
 		}
-		o.compare(t)
+		o.compare(t, measures.heldUp[original])
 		if read = append(read, t); !t.Judged() {
 			continue
 		}

@@ -38,16 +38,20 @@ type measures struct {
 	byProbe  map[string]*quickest
 	// alone holds the slowest of each probe's trials that cannot have queued.
 	alone map[string]time.Duration
+	// heldUp is for how long after each trial was sent an earlier one was still without its first sign.
+	heldUp map[*Trial]time.Duration
 }
 
 func (o *Operation) measure(trials []*Trial, shape contract.Shape) measures {
-	m := measures{byProbe: map[string]*quickest{}, alone: map[string]time.Duration{}}
+	m := measures{byProbe: map[string]*quickest{}, alone: map[string]time.Duration{}, heldUp: map[*Trial]time.Duration{}}
 	usingUp := schedule.UsingUp(o.Plan.Operation, shape)
+	var answered time.Duration
 	for _, t := range trials {
 		took, atMost, found := o.attemptIn(t, usingUp)
-		if !found {
+		if m.heldUp[t] = answered - t.Sent.At; !found {
 			continue
 		}
+		answered = max(answered, t.Sent.At+took)
 		if m.byProbe[t.Probe] == nil {
 			m.byProbe[t.Probe] = &quickest{}
 		}

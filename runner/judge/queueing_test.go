@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -100,3 +101,15 @@ var _ = Describe("a service that sleeps in its consumer", Label("property"), fun
 		})
 	})
 })
+
+var _ = DescribeTable("a total that is on time, after a service was slow to start, is tried again alone", func(alone, want string) {
+	r := given(exponential(2, 1, 2), inProcess, replying)
+	r.first("handled", "consumed reply 7.2").Alone = true
+	r.next += 5*time.Second - time.Hour
+	r.first("exhausted", "consumed dead 3.28")
+	Expect(r.suspects()).To(ConsistOf("exhausted"))
+	Expect(r.confirming(map[string]string{"exhausted": alone}).said()).To(HavePrefix(want))
+},
+	Entry(nil, "consumed dead 3.05", "passed"),
+	Entry(nil, "consumed dead 1.05", "failed retry-early"),
+)

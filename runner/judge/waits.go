@@ -7,13 +7,13 @@ import (
 )
 
 // compare holds a trial that used up the policy to the usual mistakes: the contract must be the best explanation.
-func (o *Operation) compare(t *Trial) {
+func (o *Operation) compare(t *Trial, heldUp time.Duration) {
 	if !t.UsesUp() || t.Apart || t.Flaw > Mistimed || len(t.Pairs) == 0 {
 		return
 	}
 	overhead, margin := t.Overhead, leastEarly
 	o.weigh(t, overhead, margin)
-	o.weighShorter(t)
+	o.weighShorter(t, heldUp)
 	last := t.Pairs[len(t.Pairs)-1]
 	switch {
 	case t.Flaw == Mistimed:
@@ -63,19 +63,20 @@ func (o *Operation) weigh(t *Trial, overhead Overhead, margin time.Duration) {
 	t.Unexplained = min(t.Unexplained, own)
 }
 
-// weighShorter doubts a total that came late by as much as a mistake would save. Such a delay could as well have made up
+// weighShorter doubts a total that came late, or stood behind other probes, by as much as a mistake would save. Such a delay could as well have made up
 // for the mistake, in this trial or in one that is on time. A broker's own redeliveries are delayed even for a trial alone.
-func (o *Operation) weighShorter(t *Trial) {
+func (o *Operation) weighShorter(t *Trial, heldUp time.Duration) {
 	last := t.Pairs[len(t.Pairs)-1]
 	if t.alone() || t.Jittered() || len(t.Pairs) > 1 {
 		return
 	}
-	late := last.Event.Seen - last.Due - time.Duration(last.Attempts)*t.Overhead.Declared
+	late := max(heldUp, last.Event.Seen-last.Due-time.Duration(last.Attempts)*t.Overhead.Declared)
 	for _, neighbour := range t.Neighbours() {
 		if len(neighbour.Steps) == 0 {
 			continue
 		}
-		if end := neighbour.Steps[len(neighbour.Steps)-1]; end.Attempts == last.Attempts && end.Due < last.Due && last.Due-end.Due <= late {
+		end := neighbour.Steps[len(neighbour.Steps)-1]
+		if miscounted := last.Event.Deliveries > 0 && end.Attempts != last.Attempts; !miscounted && end.Due < last.Due && last.Due-end.Due <= late {
 			t.Ties, t.Flaw, t.hidesShorter = append(t.Ties, neighbour.Mistake), max(t.Flaw, Unclear), last.Event.Deliveries > 0
 			return
 		}
