@@ -43,6 +43,8 @@ type operation struct {
 	reservedToken string
 	// samples counts the trials that were sent for the sake of jitter.
 	samples int
+	// remeasured is true once the working probe was sent again to time an attempt.
+	remeasured bool
 	// concluded is true once its trials have been watched to their end.
 	concluded bool
 	// overflowing holds the trials that had more records than are kept.

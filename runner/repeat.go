@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"example.com/contract-test/runner/history"
 	"example.com/contract-test/runner/judge"
@@ -106,12 +107,21 @@ func (o *operation) suspects(a *judge.Assessment, wholeRun bool) []*judge.Trial 
 }
 
 func (o *operation) confirm(ctx context.Context, wholeRun bool) error {
+	const slowAttempt = time.Second
 	for {
 		suspects, sent := o.suspects(o.assess(), wholeRun), len(o.history.Trials)
 		if len(suspects) == 0 {
 			return nil
 		}
 		t := suspects[0]
+		if working := o.plan.Working(); !o.remeasured && t.Overhead.Most > slowAttempt && t.Overhead.Declared == 0 && working != nil && o.plan.ShowsHandling() {
+			// The overhead may so far be that of a cold start, or of a queue.
+			o.remeasured = true
+			if err := o.runAlone(ctx, sending{source: working, purpose: history.Witness, partition: &t.Sent.Partition}); err != nil {
+				return err
+			}
+			continue
+		}
 		o.announce("trying %q of %s again, alone", t.Source)
 		err := o.runAlone(ctx, sending{source: t.Source, purpose: history.Confirming, because: t.Doubt, partition: &t.Sent.Partition})
 		if err != nil || o.history.Trials[sent].Sent.Address == "" {

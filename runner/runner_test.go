@@ -277,3 +277,11 @@ func TestOneRecordLostOrDoubledFails(t *testing.T) {
 		s.run(t).exits(NewWithT(t), reports.ExitFailed)
 	})
 }
+
+func TestAColdStartIsNotTakenForSlowAttempts(t *testing.T) {
+	cold := 20 * time.Second
+	simulation{
+		Shape: reference.InProcess, Blocking: true, wrongWaits: []time.Duration{1, 2, 4, 8}, options: scenarios.Options{Scenarios: []string{"always declined"}},
+		pause: func() (d time.Duration) { d, cold = cold, 0; return d },
+	}.run(t).exits(NewWithT(t), reports.ExitFailed, "retry-late")
+}
