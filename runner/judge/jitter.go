@@ -131,7 +131,8 @@ func (r *rival) weigh(t *Trial, neighbour schedule.Schedule) {
 		return
 	}
 	for _, s := range independent(t, samplesOf(t, t.Schedule, neighbour)) {
-		longer, overhead := s.other.Due > s.own.Due, t.Overhead.Likely
+		// A probe that always queued seems slower to attempt than any was alone.
+		longer, overhead := s.other.Due > s.own.Due, min(t.Overhead.Likely, t.Overhead.Most)
 		if r.seen = r.seen || s.other.Due != s.own.Due; longer {
 			overhead = max(overhead, t.Overhead.Declared)
 		}

@@ -91,3 +91,14 @@ var _ = DescribeTable("jittered waits, taken together", func(kind option, wait d
 	Entry("do not pass if doubled", drawn(contract.FullJitter), between(0, 2), "failed|inconclusive"),
 	Entry("do not pass if decorrelated and doubled", option(decorrelatedFromOne), decorrelated(2), "failed|inconclusive", "retry messages", "the total"),
 )
+
+var _ = It("does not take the time that a probe queued off its jittered waits", func() {
+	r := given(exponential(3, 1, 2), drawn(contract.FullJitter), inProcess, prompt)
+	for range 3 {
+		r.first("dependency exhausted", "failed 9,9.5,10.5,12.5 dead 12.5")
+	}
+	for range 10 {
+		r.alone("dependency exhausted again", "failed 0,0.5,1.5,3.5 dead 3.5")
+	}
+	Expect(r.assess().Evidence().Ties).To(BeEmpty())
+})
