@@ -53,15 +53,17 @@ func (r *Result) evidence(operation string, trial *int) []remark {
 	return all
 }
 
-// Tried says in two lines what the first trial of each probe sent, and what came back.
+// Tried says in two lines what the last trial of each probe sent, and what came back.
 func Tried(trials []*history.Trial, redact func(string) string) (lines []string) {
 	short := func(text string) string { return excerpt([]byte(redact(text)), longestEvidence) }
-	told := map[string]bool{}
+	last := map[string]*history.Trial{}
 	for _, t := range trials {
-		if told[t.Probe] || t.Purpose == history.Scouting || t.Sent.Address == "" {
+		last[t.Probe] = t
+	}
+	for _, t := range trials {
+		if last[t.Probe] != t || t.Purpose == history.Scouting || t.Sent.Address == "" {
 			continue
 		}
-		told[t.Probe] = true
 		var back []string
 		if len(t.Calls) > 0 {
 			back = append(back, fmt.Sprintf("calls to the dependency: %d", len(t.Calls)))

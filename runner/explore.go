@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,6 +21,8 @@ type Exploration struct {
 	Evidence []discover.Evidence
 	// Notes name the topics that were not watched.
 	Notes []string
+	// Read marks the topics that some consumer group held at the end.
+	Read map[string]bool
 }
 
 // Explore sends each operation's probes one at a time and watches every topic, for as long as package discover asks.
@@ -41,9 +44,9 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 			return exploreAll(ctx, explorers, mayOverlap)
 		})
 	}))
-	exploration := Exploration{History: seen, Notes: topics.notes}
+	exploration := Exploration{History: seen, Notes: topics.notes, Read: topics.read}
 	for _, planned := range config.Plan.Operations {
-		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late, Moved: topics.moved})
+		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late, Moved: topics.moved, Read: topics.read})
 	}
 	return exploration
 }
@@ -96,7 +99,7 @@ type explorer struct {
 
 func (e explorer) evidence() discover.Evidence {
 	e.drain()
-	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes(), Moved: e.topics.moved}
+	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes(), Moved: e.topics.moved, Read: e.topics.readOnes()}
 }
 
 func (e explorer) explore(ctx context.Context) error {
@@ -125,11 +128,11 @@ func (e explorer) awaitSilence(ctx context.Context) error {
 		now := e.run.Clock.Now()
 		until := discover.WatchUntil(e.evidence(), trial, e.silence)
 		if until <= now {
-			if err := e.topics.readToEnd(ctx, e.history.Trials); err != nil {
+			if err := cmp.Or(e.topics.findLate(ctx), e.topics.readToEnd(ctx, e.history.Trials), e.topics.findReaders(ctx)); err != nil {
 				return err
 			}
 			if discover.WatchUntil(e.evidence(), trial, e.silence) <= now {
-				trial.Closed = now
+				trial.Closed = e.run.Clock.Now()
 				return nil
 			}
 		}

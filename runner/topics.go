@@ -28,7 +28,9 @@ type lister interface {
 
 // survey watches the topics that no route names, and those that appear during the run.
 type survey struct {
-	run     *run
+	run *run
+	// looking guards crowded and notes, once the survey has started.
+	looking sync.Mutex
 	crowded bool
 	notes   []string
 	// moved holds the channels that the broker moves messages to, by address.
@@ -39,6 +41,8 @@ type survey struct {
 	watched map[string]bool
 	watches map[brokers.Watch][]string
 	late    map[string]time.Duration
+	// read is replaced, and never changed.
+	read map[string]bool
 }
 
 func (s *survey) start(ctx context.Context, r *run) (end func(), err error) {
@@ -101,17 +105,23 @@ func (s *survey) findMoved(ctx context.Context) error {
 func (s *survey) follow(ctx context.Context) {
 	for pause := topicPoll; s.run.Clock.Poll(ctx, pause) == nil; {
 		began := time.Now()
-		fresh, err := s.look(ctx)
-		if err != nil && ctx.Err() == nil {
+		if err := s.findLate(ctx); err != nil && ctx.Err() == nil {
 			s.run.abort(err)
 		}
-		s.mutex.Lock()
-		for _, address := range fresh {
-			s.late[address] = s.run.Clock.Now()
-		}
-		s.mutex.Unlock()
 		pause = min(max(topicPoll, 10*time.Since(began)), time.Second)
 	}
+}
+
+func (s *survey) findLate(ctx context.Context) error {
+	s.looking.Lock()
+	defer s.looking.Unlock()
+	fresh, err := s.look(ctx)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, address := range fresh {
+		s.late[address] = s.run.Clock.Now()
+	}
+	return err
 }
 
 // look starts watching the topics that are new, and names them.
@@ -189,6 +199,8 @@ func (s *survey) channelsAt(addresses []string) []contract.Channel {
 		channels[i] = declared[address]
 		// Nobody has said who reads it, and on a queue watching would take their messages.
 		channels[i].Address, channels[i].Consumed = address, inputs[address] || !discover.MayBeDeadLetters(address)
+		// On a broker of our own nothing is older than the run.
+		channels[i].New = s.run.Exclusive
 		if to, moved := s.moved[address]; moved && !inputs[address] {
 			channels[i] = to
 		}
@@ -200,6 +212,28 @@ func (s *survey) channels() []contract.Channel {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.channelsAt(slices.Collect(maps.Keys(s.watched)))
+}
+
+// findReaders notes which of the topics are consumed. A broker that cannot name its channels cannot tell that of all.
+func (s *survey) findReaders(ctx context.Context) error {
+	if _, lists := s.run.Broker.(lister); !lists {
+		return nil
+	}
+	readers, err := s.run.Broker.Readers(ctx, s.channels())
+	read := map[string]bool{}
+	for address, groups := range readers {
+		read[address] = len(groups) > 0
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.read = read
+	return err
+}
+
+func (s *survey) readOnes() map[string]bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.read
 }
 
 func (s *survey) lateOnes() map[string]time.Duration {

@@ -16,7 +16,9 @@ func (p *planner) withToken(d draft) draft {
 	relayed := slices.ContainsFunc(p.Dependencies, func(d contract.Dependency) bool { return d.Type == contract.TCP })
 	passedOn := slices.ContainsFunc(p.Dependencies, func(d contract.Dependency) bool { return d.Upstream != "" })
 	switch {
-	case !d.fromExample, len(p.Dependencies) > 0 && !passedOn, relayed && len(ids) == 1:
+	case len(p.Dependencies) > 0 && !passedOn:
+		return d.withTokenEverywhere().withFreshIDsBelow(nil, d.value)
+	case !d.fromExample, relayed && len(ids) == 1:
 		return d.withTokenEverywhere()
 	case !relayed:
 		return d

@@ -52,6 +52,13 @@ var _ = Describe("a dependency's scenarios", func() {
 		Expect(plan.Scenario("dependency always fails").Check).To(BeEmpty())
 	})
 
+	It("vary every id of an example, and any {token}, where the stand-in answers for itself", func() {
+		operation.Dependencies = contract.Dependencies{{Env: "API"}}
+		operation.Input.Messages = []*contract.Message{{ContentType: "application/json", Examples: []contract.Example{{Payload: json.RawMessage(`{"id":7,"data":{"orderId":"O","n":1},"ref":"{token}"}`)}}}}
+		Expect(planned(operation).Scenario("dependency always fails").Probe.Payload).
+			To(MatchJSON(fmt.Sprintf(`{"id":%s,"data":{"orderId":%s,"n":1},"ref":%[2]s}`, scenarios.NumberPlaceholder, token)))
+	})
+
 	DescribeTable("change only an example's own id, since a database may look the others up", func(example, want string) {
 		operation.Input.Messages = []*contract.Message{{Name: "OrderPlacedByCustomer", ContentType: "application/json", Examples: []contract.Example{{Payload: json.RawMessage(example)}}}}
 		Expect(planned(operation).Scenario("dependency always fails").Probe.Payload).To(MatchJSON(strings.ReplaceAll(want, "$", token)))

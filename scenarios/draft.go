@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"bytes"
 	"encoding/json"
 	"hash/fnv"
 	"maps"
@@ -133,7 +134,7 @@ func (p *planner) validDraft(index int) (draft, error) {
 		return d, err
 	}
 	for _, example := range d.message.Examples {
-		value, err := payload.ParseJSON(example.Payload)
+		value, err := payload.ParseJSON(bytes.ReplaceAll(example.Payload, []byte(TokenName), []byte(Placeholder)))
 		if err != nil || !d.accepts(value) {
 			continue
 		}
@@ -221,6 +222,27 @@ func (d draft) withTokenEverywhere() draft {
 		}
 	}
 	return d.withTokenIn(d.textIDs())
+}
+
+// withFreshIDsBelow also varies the ids that are numbers or nested, for a service that skips those which it has seen.
+func (d draft) withFreshIDsBelow(path []string, value any) draft {
+	object, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		at := contract.Location{Part: contract.InPayload, Path: append(slices.Clip(path), name)}
+		switch field := object[name].(type) {
+		case map[string]any:
+			d = d.withFreshIDsBelow(at.Path, field)
+		case json.Number:
+			if IsID(name) {
+				d = d.withIfValid(at, json.Number(NumberPlaceholder))
+			}
+		case string:
+			if IsID(name) {
+				d = d.withIfValid(at, Placeholder)
+			}
+		}
+	}
+	return d
 }
 
 // withTokenIn puts the token in ids of the payload, which outlive lost keys and headers. An id

@@ -64,7 +64,16 @@ type cursor struct {
 
 // Watch implements brokers.Broker. It sees a transaction's records when they are committed.
 func (b *Broker) Watch(ctx context.Context, channels []contract.Channel, receive brokers.Receiver) (brokers.Watch, error) {
-	return b.cluster.watch(ctx, addressesOf(channels), receive, func(_ partition, end int64) int64 { return end })
+	isNew := map[string]bool{}
+	for _, channel := range channels {
+		isNew[channel.Address] = channel.New
+	}
+	return b.cluster.watch(ctx, addressesOf(channels), receive, func(part partition, end int64) int64 {
+		if isNew[part.topic] {
+			return 0
+		}
+		return end
+	})
 }
 
 // watch begins each partition where from says, and returns when it has reached their ends.

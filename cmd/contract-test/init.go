@@ -59,12 +59,17 @@ if there is a document, and contract-test.yaml, so that a bare "contract-test ru
 			return exitCode(beginning.ExitCode)
 		}
 		text := beginning.Document
-		if options.AllowHooks = beginning.AllowHooks; text != nil {
+		if options.AllowHooks, options.Operations = beginning.AllowHooks, beginning.Operations; text != nil {
 			options.Spec = name
 		} else {
 			text, options.Overlays = beginning.Overlay, append(options.Overlays, name)
 		}
-		return t.begin(command, options, name, text)
+		err = t.begin(command, options, name, text)
+		if errors.Is(err, exitCode(reports.ExitPassed)) && len(beginning.Unproved) > 0 {
+			t.complain(fmt.Errorf("that pass leaves out %q, where a message whose call fails is lost; mend that and run init anew, or name the other inputs with --topic", beginning.Unproved))
+			return exitCode(reports.ExitInconclusive)
+		}
+		return err
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -143,6 +148,9 @@ func configOf(flags *pflag.FlagSet, options contracttest.Options) (_ []byte, lef
 	}
 	if len(options.Overlays) > 0 {
 		settings["overlay"] = options.Overlays
+	}
+	if len(options.Operations) > 0 {
+		settings["operation"] = options.Operations
 	}
 	if options.AllowHooks {
 		settings["allow-hooks"] = true

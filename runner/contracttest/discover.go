@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"example.com/contract-test/brokers"
 	"example.com/contract-test/reports"
 	"example.com/contract-test/reports/secret"
 	"example.com/contract-test/runner"
@@ -96,7 +98,7 @@ func explore(ctx context.Context, options Options, watch time.Duration) *Discove
 	if err != nil {
 		return d.end(ctx, reports.ExitUnusable, err)
 	}
-	found, _, abort := suite.onBestClock(ctx, job{Discover: true, Watch: watch})
+	found, _, abort := suite.onBestClock(ctx, job{Discover: true, Watch: watch, EveryTopic: options.inputsToCome})
 	if abort != nil {
 		return d.abort(ctx, abort)
 	}
@@ -126,6 +128,9 @@ func (s *Suite) discover(ctx context.Context, on virtual.Clock, watch time.Durat
 			d.Tried = append(d.Tried, reports.Tried(evidence.History.Trials, config.Redact)...)
 		}
 	}
+	if unknown := s.unknownAmong(seen.Read, d.Drafts); len(unknown) > 0 && config.Exclusive {
+		d.Notes = append(d.Notes, fmt.Sprintf("The service also reads %s, which no operation here receives and no probe passed through. Nothing is tested there.", strings.Join(unknown, ", ")))
+	}
 	if !slices.ContainsFunc(d.Drafts, discover.Draft.Found) {
 		return d.end(ctx, reports.ExitInconclusive, errors.New("no policy was found, so there is no overlay"))
 	}
@@ -134,6 +139,20 @@ func (s *Suite) discover(ctx context.Context, on virtual.Clock, watch time.Durat
 		return d.end(ctx, reports.ExitInconclusive, err)
 	}
 	return d
+}
+
+// unknownAmong gives the topics that are read, and are neither an input nor a route.
+func (s *Suite) unknownAmong(read map[string]bool, drafts []discover.Draft) []string {
+	var known []string
+	for _, operation := range s.contract.Operations {
+		for _, channel := range append(brokers.Outputs(operation), operation.Input.Channel) {
+			known = append(known, channel.Address)
+		}
+	}
+	for _, draft := range drafts {
+		known = append(known, draft.Routes()...)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(read)), func(address string) bool { return !read[address] || slices.Contains(known, address) })
 }
 
 // doubted says what a clock that jumped may have caused. Waits that were seen, and that agree, are the service's own.

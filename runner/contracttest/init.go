@@ -30,8 +30,11 @@ type Hints struct {
 type Beginning struct {
 	Discovery
 	Document []byte
-	// AllowHooks is what a run of it needs for Options.AllowHooks.
+	// AllowHooks and Operations are what a run of it needs for those options.
 	AllowHooks bool
+	Operations []string
+	// Unproved names the inputs that were seen to lose a message, and so have no policy to test.
+	Unproved []string
 }
 
 // Init finds out what a service consumes, makes it succeed and fail, and drafts its contract. It writes no file, and does not run the draft.
@@ -77,13 +80,23 @@ func (b *beginner) begin(ctx context.Context) error {
 	}
 	notes := b.Notes
 	b.Discovery = *explore(ctx, b.options, b.hints.Watch)
+	if result == &b.Document {
+		b.Drafts = discover.WithoutRoutes(b.Drafts)
+	}
 	if b.Notes = append(notes, b.Notes...); b.Err != nil && len(b.Drafts) == 0 {
 		return b.Err
 	}
-	if err := b.sift(); err != nil {
-		b.ExitCode = reports.ExitInconclusive
+	if err := b.outline.Lacks(b.Drafts); err != nil {
+		// What a broken service does is no draft, and the error has the one piece of advice.
+		b.ExitCode, b.Drafts = reports.ExitInconclusive, nil
 		return err
 	}
+	for _, draft := range b.Drafts {
+		if draft.Swallows {
+			b.Unproved = append(b.Unproved, draft.Operation.Input.Channel.Address)
+		}
+	}
+	b.Overlay = nil
 	*result, err = write(b.Drafts, b.Notes)
 	return err
 }
@@ -114,6 +127,9 @@ func (b *beginner) readHints() error {
 		sample, err := readSample(stated)
 		if err != nil {
 			return err
+		}
+		if sample.Masked {
+			b.Notes = append(b.Notes, "What looks like a secret in a sample is written and sent as stars.")
 		}
 		b.outline.Samples = append(b.outline.Samples, sample)
 	}
@@ -183,9 +199,8 @@ func (b *beginner) outlineDocument(ctx context.Context) (_ writer, err error) {
 }
 
 func (b *beginner) findInputs(ctx context.Context) ([]string, error) {
-	options := b.options
-	options.Operations, options.inputsToCome = nil, true
-	suite, err := Load(ctx, options)
+	b.options.inputsToCome = true
+	suite, err := Load(ctx, b.options)
 	if err == nil {
 		err = suite.checkUsage()
 	}
@@ -202,22 +217,19 @@ func (b *beginner) findInputs(ctx context.Context) ([]string, error) {
 		abort.Detail, b.ServiceLog = setting.config.Redact(abort.Detail), setting.log.Lines(setting.config.Redact)
 		return nil, b.abort(ctx, abort).Err
 	}
-	inputs, routes := discover.Inputs(subscribed)
-	if len(routes) > 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("The service also reads %s, taken by name for routes and not for inputs; --topic overrules that.", strings.Join(routes, ", ")))
-	}
-	return inputs, nil
+	return discover.Inputs(subscribed), nil
 }
 
 func (b *beginner) outlineOverlay(ctx context.Context) (writer, error) {
 	options := b.options
 	// The hooks of the whole document are checked once it is narrowed to the topics.
 	options.AllowHooks = true
+	notes := b.Notes
 	suite, err := b.load(ctx, options, b.hints.Watch)
 	if err != nil {
 		return nil, err
 	}
-	b.Notes = nil
+	b.Notes = notes
 	plan := suite.Plan
 	var inputs []string
 	for _, operation := range plan.Operations {
@@ -226,42 +238,12 @@ func (b *beginner) outlineOverlay(ctx context.Context) (writer, error) {
 	if len(b.hints.Topics) > 0 {
 		plan.Operations = slices.DeleteFunc(plan.Operations, func(o *scenarios.Operation) bool { return !slices.Contains(b.hints.Topics, o.Input.Channel.Address) })
 		for _, operation := range plan.Operations {
-			b.options.Operations = append(b.options.Operations, operation.Name)
+			b.Operations = append(b.Operations, operation.Name)
 		}
+		b.options.Operations = b.Operations
 	}
 	b.options.Overlays = append(slices.Clip(b.options.Overlays), b.scratch)
 	return func(drafts []discover.Draft, notes []string) ([]byte, error) {
 		return b.outline.Overlay(plan, drafts, notes)
 	}, b.checkTopics(inputs)
-}
-
-// sift drops the policy of each operation that handled nothing. If none is left, it names the one thing to add.
-func (b *beginner) sift() error {
-	first := b.Drafts[0]
-	for i, draft := range b.Drafts {
-		// The advice of discover is for those who have a document.
-		b.Drafts[i].Doubts = slices.DeleteFunc(draft.Doubts, func(doubt string) bool { return !draft.Found() && strings.HasPrefix(doubt, discover.HowToFail) })
-		if draft.Unhandled != "" {
-			b.Drafts[i] = discover.Draft{Operation: draft.Operation, Unhandled: draft.Unhandled, Seen: "No valid message was seen to be handled."}
-		}
-	}
-	hasSample, hasDependency := len(b.hints.Samples) > 0, len(first.Operation.Dependencies) > 0
-	const (
-		addSample     = "give a message that it handles with --sample FILE"
-		addDependency = "name the variable that holds the address of a server which it calls, with --dependency NAME"
-	)
-	switch {
-	case slices.ContainsFunc(b.Drafts, discover.Draft.Found):
-		b.Err, b.ExitCode, b.Overlay = nil, 0, nil
-		return nil
-	case first.Unhandled == "" && hasDependency:
-		return errors.New("nothing followed from a call that failed: no retry and no dead letter; if the service waits for long before it retries, raise --watch")
-	case first.Unhandled == "":
-		return errors.New("the service could not be made to fail; " + addDependency)
-	case !hasDependency && (hasSample || first.Unhandled == discover.Retried):
-		return errors.New("the service could not be made to succeed; " + addDependency)
-	case !hasSample:
-		return errors.New("the service could not be made to succeed; " + addSample)
-	}
-	return errors.New("the service could not be made to succeed; look in its lines above for a fault in the sample, or for a server that --dependency does not name")
 }

@@ -27,6 +27,8 @@ const coarse, exact, realTime = pace(10 * time.Second), pace(0), pace(-1)
 type job struct {
 	Discover bool
 	Watch    time.Duration
+	// EveryTopic is Options.inputsToCome.
+	EveryTopic bool
 }
 
 // done is what a job gave: one of Result and Discovery.

@@ -164,7 +164,7 @@ func work(in io.Reader, out io.Writer) {
 
 // load reads the document for a job.
 func (j job) load(ctx context.Context, options Options) (*Suite, error) {
-	if j.Discover {
+	if options.inputsToCome = j.EveryTopic; j.Discover {
 		return new(Discovery).load(ctx, options, j.Watch)
 	}
 	return Load(ctx, options)

@@ -20,10 +20,12 @@ type Evidence struct {
 	Operation *scenarios.Operation
 	History   *history.Operation
 	// Late gives the time from which each topic was watched that did not exist at the start.
-	// What it held before then was missed.
+	// What it held before then was missed, or seen late.
 	Late map[string]time.Duration
 	// Moved holds the channels that the broker itself moves messages to, by address.
 	Moved map[string]contract.Channel
+	// Read marks the topics that some consumer group holds.
+	Read map[string]bool
 }
 
 const (
@@ -100,6 +102,8 @@ const (
 	Retried      Unhandled = "retried"
 	DeadLettered Unhandled = "dead-lettered"
 	NoCall       Unhandled = "no call"
+	// Skipped is a second copy that made no call, where the first did.
+	Skipped Unhandled = "skipped"
 )
 
 func (e Evidence) unhandled() Unhandled {
@@ -108,6 +112,7 @@ func (e Evidence) unhandled() Unhandled {
 		return ""
 	}
 	courses, _ := e.coursesOf(controls[0])
+	called := slices.ContainsFunc(e.trialsOf(controls[0]), func(trial *history.Trial) bool { return len(trial.Calls) > 0 })
 	switch {
 	case len(courses) == 0:
 	case slices.ContainsFunc(courses[0].retryAddresses(), e.namedRetry) || courses[0].deadLetter != nil && courses[0].retried():
@@ -116,8 +121,20 @@ func (e Evidence) unhandled() Unhandled {
 		return DeadLettered
 	case len(e.Operation.Dependencies) > 0 && !slices.ContainsFunc(e.History.Trials, func(trial *history.Trial) bool { return len(trial.Calls) > 0 }):
 		return NoCall
+	case called && slices.ContainsFunc(e.pick(func(s *scenarios.Scenario) bool { return s.Kind == scenarios.DependencyDown }), e.gaveNoSign):
+		return Skipped
 	}
 	return ""
+}
+
+func (e Evidence) gaveNoSign(scenario *scenarios.Scenario) bool {
+	trials := e.trialsOf(scenario)
+	return len(trials) > 0 && len(trials[0].Calls)+len(trials[0].Records) == 0
+}
+
+// unread reports whether the service is known not to consume a topic.
+func (e Evidence) unread(address string) bool {
+	return e.Read[e.Operation.Input.Channel.Address] && !e.Read[address]
 }
 
 // disturbed reports whether a topic appeared during the trial, so that a record may have been missed.
@@ -184,7 +201,8 @@ func (e Evidence) courseOf(trial *history.Trial) course {
 	for _, record := range records {
 		switch {
 		case c.deadLetter != nil && record.Address == c.deadLetter.Address:
-		case c.deadLetter != nil && e.namedDeadLetter(record.Address) && c.deadLetter.At-record.At < together:
+		case c.deadLetter != nil && e.namedDeadLetter(record.Address) && c.deadLetter.At-record.At < together,
+			e.unread(record.Address) && !e.namedRetry(record.Address):
 			c.beside = append(c.beside, record.Address)
 		default:
 			c.retries = append(c.retries, record)

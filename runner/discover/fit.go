@@ -37,13 +37,19 @@ func (t timeline) withAndWithoutAttempts() []timeline {
 	if bare < 0 {
 		return []timeline{t}
 	}
-	less := timeline{steps: t.steps, attempt: contract.Longest}
+	attempt := contract.Longest
 	for _, gaps := range t.gaps {
-		less.attempt = min(less.attempt, gaps[bare])
+		attempt = min(attempt, gaps[bare])
 	}
-	if less.attempt < together {
+	return t.withAndWithout(attempt, bare)
+}
+
+// withAndWithout takes an attempt off each gap that holds a wait, and off the bare one.
+func (t timeline) withAndWithout(attempt time.Duration, bare int) []timeline {
+	if attempt < together {
 		return []timeline{t}
 	}
+	less := timeline{steps: t.steps, attempt: attempt}
 	for _, gaps := range t.gaps {
 		gaps = slices.Clone(gaps)
 		for i := range gaps {

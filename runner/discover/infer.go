@@ -39,6 +39,8 @@ type Draft struct {
 
 	// Unhandled is empty unless a valid message was seen not to be handled.
 	Unhandled Unhandled
+	// Swallows is true if a call failed, and nothing followed from any probe.
+	Swallows bool
 
 	// Seen says what the draft rests on, and Doubts what a person has to check or do.
 	Seen   string
@@ -52,6 +54,9 @@ type Draft struct {
 func (d Draft) Found() bool {
 	return d.Retries > 0 || d.DeadLetterAddress != "" && d.Operation.DeadLetter == nil
 }
+
+// Routes gives the addresses of the retry messages and the dead letter.
+func (d Draft) Routes() []string { return append(slices.Clip(d.RetryAddresses), d.DeadLetterAddress) }
 
 // Jittered reports whether the waits differed from one trial to the next.
 func (d Draft) Jittered() bool { return d.Jitter > 0 || d.JitterKind != "" }
@@ -69,8 +74,7 @@ func (d *Draft) doubt(format string, args ...any) {
 	}
 }
 
-// HowToFail is the advice for a service that no probe made retry.
-const HowToFail = "Under x-contract-test, name a dependency to make fail, or add a probe with expect: exhausted; either can come by --overlay."
+const howToFail = "Under x-contract-test, name a dependency to make fail, or add a probe with expect: exhausted; either can come by --overlay."
 
 // Infer drafts an operation's policy from the first way to fail that was retried, or else was dead-lettered.
 func Infer(e Evidence) Draft {
@@ -98,6 +102,10 @@ func (e Evidence) choose() Draft {
 			}
 		}
 	}
+	if nothing.Swallows = slices.ContainsFunc(e.History.Trials, func(trial *history.Trial) bool { return len(e.courseOf(trial).attempts) > 0 }); nothing.Swallows {
+		nothing.doubt("A call that failed was followed by no retry and no dead letter, so such a message is lost. If the service waits for long before it retries, raise --watch.")
+		return nothing
+	}
 	var tried []string
 	for _, scenario := range ways {
 		if len(e.trialsOf(scenario)) > 0 {
@@ -108,7 +116,7 @@ func (e Evidence) choose() Draft {
 	for _, name := range slices.Sorted(maps.Keys(e.History.Skipped)) {
 		nothing.doubt("%q was not sent: %s.", name, e.History.Skipped[name])
 	}
-	nothing.doubt("%s If the service stays silent for long before it retries or gives up, raise --watch.", HowToFail)
+	nothing.doubt("%s If the service stays silent for long before it retries or gives up, raise --watch.", howToFail)
 	return nothing
 }
 
@@ -136,7 +144,7 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 		d.Seen = "was dead-lettered with no retry"
 	default:
 		d.Seen = "was dead-lettered at once"
-		d.doubt("No retry was seen, but only bad messages were sent, and many services do not retry those. %s", HowToFail)
+		d.doubt("No retry was seen, but only bad messages were sent, and many services do not retry those. %s", howToFail)
 	}
 	d.Seen = fmt.Sprintf("%q %s.", scenario.Name, d.Seen)
 	if others > 0 {
@@ -155,6 +163,13 @@ func (e Evidence) draftFrom(scenario *scenarios.Scenario) Draft {
 }
 
 func (e Evidence) describeCalls(d *Draft, c course) {
+	if len(e.Operation.Dependencies) > 1 {
+		d.doubt("The policy is drafted from one dependency, and a run holds every other to it. Leave out any that has another policy, or none.")
+	}
+	failed := slices.DeleteFunc(slices.Clone(c.Calls), func(call history.Call) bool { return !call.Failed })
+	if slices.ContainsFunc(failed, func(call history.Call) bool { return call.Request != failed[0].Request }) {
+		d.doubt("The calls that failed are not all alike, and each is counted as an attempt. If one attempt makes several, list all but one under the dependency's answers.")
+	}
 	for _, call := range c.Calls {
 		if call.Repeats > 0 {
 			d.doubt("Some of what was cut came again within a moment, and is taken for the driver's doing and not for a retry.")
@@ -198,10 +213,12 @@ func (d *Draft) fromCalls(courses []course) {
 	d.Retries = len(first.attempts) - 1
 	line := timeline{steps: stepsUpTo(d.Retries)}
 	var afterFailure, beforeAttempt time.Duration
+	toFirstCall := contract.Longest
 	for _, c := range courses {
 		var gaps []time.Duration
+		toFirstCall = min(toFirstCall, c.attempts[0].From-c.Sent.At)
 		for k, attempt := range c.attempts[1:] {
-			gaps = append(gaps, attempt.From-c.attempts[k].To)
+			gaps = append(gaps, max(0, attempt.From-c.attempts[k].To))
 			if k < len(c.retries) {
 				afterFailure += (c.retries[k].At - c.attempts[k].To).Abs()
 				beforeAttempt += (attempt.From - c.retries[k].At).Abs()
@@ -220,7 +237,17 @@ func (d *Draft) fromCalls(courses []course) {
 		d.Shape = contract.WaitThenPublish
 	}
 	best, rival := line.best()
+	// The time to the first call is work that each attempt repeats, or only the pickup. The rounder waits decide.
+	for _, less := range line.withAndWithout(toFirstCall, -1)[1:] {
+		if f, other := less.best(); f.cost < best.cost {
+			line, best, rival = less, f, other
+		}
+	}
 	d.adopt(line, best, rival)
+	if toFirstCall > 2*together {
+		d.unclear = d.unclear || len(courses) == 1
+		d.doubt("The first call came %.1fs after the probe. If each attempt works that long before its call, the waits are that much shorter than the gaps: check them in the service's settings.", toFirstCall.Seconds())
+	}
 }
 
 func stepsUpTo(n int) []int {

@@ -11,6 +11,7 @@ import (
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -138,6 +139,51 @@ var _ = Describe("Infer", func() {
 		Entry(nil, "publish-then-wait", 2.0, 5.0, 9.0),
 		Entry(nil, "wait-then-publish", 3.0, 7.0, 13.0),
 		Entry(nil, "hand-over", 2.0, 5.0, 9.0, 15.0),
+	)
+
+	DescribeTable("takes work before each call off the waits where that leaves rounder ones, and says so",
+		func(want string, calls ...float64) {
+			send(e, "declined").calls(0, calls...).on("orders.dlq", calls[3])
+			draft := discover.Infer(e)
+			Expect(stated(draft)).To(Equal(want))
+			Expect(draft.Doubts).To(ContainElement(ContainSubstring("The first call came")))
+		},
+		Entry(nil, "in-process 3 fixed 2s", 0.7, 3.4, 6.1, 8.8),
+		Entry(nil, "in-process 3 exponential 1s x2", 1.0, 3.0, 6.0, 11.0),
+		Entry(nil, "in-process 3 fixed 2s", 0.5, 2.5, 4.5, 6.5),
+	)
+
+	It("takes no topic that the service does not read for a retry route", func() {
+		e.Read = map[string]bool{"orders": true}
+		send(e, "declined").calls(0, 0, 2, 4, 6).on("orders.dlq", 6).on("order-status", 6.01)
+		Expect(stated(discover.Infer(e))).To(Equal("in-process 3 fixed 2s"))
+	})
+
+	It("doubts a count of calls that are not alike", func() {
+		send(e, "declined").calls(0, 0, 0, 2, 2).Calls[1].Request = "POST /reserve"
+		Expect(discover.Infer(e).Doubts).To(ContainElement(ContainSubstring("not all alike")))
+	})
+
+	DescribeTable("says what init lacks", func(want string, see func()) {
+		e.Operation.Dependencies = contract.Dependencies{{Env: "API"}}
+		e.Operation.Scenarios[0].Kind = scenarios.DependencyDown
+		see()
+		outline := discover.Outline{Samples: []discover.Sample{{}}}
+		Expect(outline.Lacks([]discover.Draft{discover.Infer(e)})).To(MatchError(ContainSubstring(want)))
+	},
+		Entry(nil, "could not be made to succeed", func() {
+			send(e, "valid").on("orders.dlq", 0)
+			send(e, "declined").on("orders.dlq", 0)
+		}),
+		Entry(nil, "{token}", func() {
+			send(e, "valid").Calls = []history.Call{{}}
+			send(e, "declined")
+			send(e, "violation").on("orders.dlq", 0)
+		}),
+		Entry(nil, "nothing followed from a call that failed", func() {
+			send(e, "valid").Calls = []history.Call{{}}
+			send(e, "declined").calls(0, 0)
+		}),
 	)
 
 	DescribeTable("guesses from a total, and says so",
@@ -298,6 +344,7 @@ var _ = Describe("Next", func() {
 var _ = DescribeTable("WatchUntil",
 	func(silence, want float64, see func(trial)) {
 		e := evidence()
+		e.Read = map[string]bool{"orders.retry": true}
 		t := send(e, "declined")
 		see(t)
 		t.Closed = 0
@@ -305,6 +352,7 @@ var _ = DescribeTable("WatchUntil",
 	},
 	Entry("waits out a silence", 0.0, 35.0, func(trial) {}),
 	Entry("scales with the gaps", 0.0, 280.0, func(t trial) { t.on("orders.retry", 0, 20) }),
+	Entry("waits for an attempt that is owed", 0.0, 3600.0, func(t trial) { t.calls(0, 0).on("orders.retry", 0) }),
 	Entry("ends soon after a dead letter", 0.0, 4.5, func(t trial) { t.fails(0, 1, 3) }),
 	Entry("keeps to the time given", 60.0, 63.0, func(t trial) { t.fails(0, 1, 3) }),
 	Entry("waits for a call that hangs", 2.0, 3600.0, func(t trial) { t.Calls = []history.Call{{Failed: true}} }),

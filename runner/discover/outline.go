@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,13 +42,14 @@ func (o Outline) Document(title string, topics []string, drafts []Draft, notes [
 		}
 		out.keys[topic], out.keys[key], out.taken[topic] = topic, topic, true
 		writeMessageOf(below(channel, "messages", identifier(key)), o.samplesOf(topic))
-		if !isDrafted(topic, drafts) {
+		kept, calls := fateOf(topic, drafts)
+		if !kept {
 			continue
 		}
 		operation := below(out.root, "operations", topic)
 		set(operation, "action", "receive")
 		set(below(operation, "channel"), "$ref", channelReference(topic))
-		o.addDependencies(operation)
+		o.addDependencies(operation, calls)
 	}
 	return out.write(drafts, append([]string{drafted("init")}, notes...))
 }
@@ -57,11 +59,12 @@ func (o Outline) Overlay(plan *scenarios.Plan, drafts []Draft, notes []string) (
 	out := newOverlay(plan.Channels)
 	for _, planned := range plan.Operations {
 		samples := o.samplesOf(planned.Input.Channel.Address)
-		if !isDrafted(planned.Name, drafts) || len(samples)+len(o.Dependencies) == 0 {
+		kept, calls := fateOf(planned.Name, drafts)
+		if !kept || len(samples)+len(o.Dependencies) == 0 {
 			continue
 		}
 		operation := below(out.root, planned.Pointer...)
-		o.addDependencies(operation)
+		o.addDependencies(operation, calls)
 		if len(samples) > 0 && len(planned.Probes) > 0 {
 			return nil, fmt.Errorf("%s: %q has probes, which a sample's would replace; add it to them with expect: %s", planned.Position, planned.Name, contract.Handled)
 		}
@@ -73,29 +76,62 @@ func (o Outline) Overlay(plan *scenarios.Plan, drafts []Draft, notes []string) (
 	return out.write(drafts, append([]string{drafted("init")}, notes...))
 }
 
-func isDrafted(operation string, drafts []Draft) bool {
-	return drafts == nil || slices.ContainsFunc(drafts, func(d Draft) bool { return d.Operation.Name == operation && d.Found() })
+// fateOf tells whether an operation is written, and whether with the dependencies. Before there are drafts, all are.
+func fateOf(operation string, drafts []Draft) (kept, calls bool) {
+	i := slices.IndexFunc(drafts, func(d Draft) bool { return d.Operation.Name == operation && d.Found() })
+	return drafts == nil || i >= 0, i < 0 || drafts[i].Unhandled != NoCall
 }
 
-func (o Outline) addDependencies(operation *yaml.Node) {
-	if len(o.Dependencies) == 1 {
+func (o Outline) addDependencies(operation *yaml.Node, calls bool) {
+	switch {
+	case !calls:
+	case len(o.Dependencies) == 1:
 		set(below(operation, "x-contract-test"), "dependency", o.Dependencies[0])
-	} else if len(o.Dependencies) > 1 {
+	case len(o.Dependencies) > 1:
 		set(below(operation, "x-contract-test"), "dependency", o.Dependencies)
 	}
 }
 
+// Lacks names the one thing to add, unless some operation both handled a message and showed a policy.
+func (o Outline) Lacks(drafts []Draft) error {
+	if slices.ContainsFunc(drafts, func(d Draft) bool { return d.Found() && d.Unhandled == "" }) {
+		return nil
+	}
+	const addDependency = "name the variable that holds the address of a server which it calls, with --dependency NAME"
+	first := drafts[max(0, slices.IndexFunc(drafts, func(d Draft) bool { return d.Swallows || d.Unhandled == Skipped }))]
+	hasSample, hasDependency := len(o.Samples) > 0, len(first.Operation.Dependencies) > 0
+	switch {
+	case first.Unhandled == Skipped:
+		return errors.New("the service passed over a second copy of the message, as if it had seen it; give --sample a file with {token} as the text by which it knows a duplicate")
+	case first.Unhandled == "" && hasDependency:
+		return errors.New("nothing followed from a call that failed: no retry and no dead letter; if the service waits for long before it retries, raise --watch")
+	case first.Unhandled == "":
+		return errors.New("the service could not be made to fail; " + addDependency)
+	case !hasDependency && (hasSample || first.Unhandled == Retried):
+		return errors.New("the service could not be made to succeed; " + addDependency)
+	case !hasSample:
+		return errors.New("the service could not be made to succeed; give a message that it handles with --sample FILE")
+	}
+	return errors.New("the service could not be made to succeed; its lines above may show a fault in the sample, a server that --dependency does not name, " +
+		"or an answer other than {} that it needs, which a dependency's respond and answers give")
+}
+
 // Inputs takes from what a service subscribes to the topics that are named like routes, unless that leaves none.
-func Inputs(subscribed []string) (inputs, routes []string) {
-	for _, topic := range subscribed {
-		isRoute := slices.ContainsFunc(subscribed, func(other string) bool {
+func Inputs(subscribed []string) []string {
+	return slices.DeleteFunc(slices.Clone(subscribed), func(topic string) bool {
+		return slices.ContainsFunc(subscribed, func(other string) bool {
 			return other != topic && MayBeRoute(strings.Replace(topic, other, "", 1)) && (strings.Contains(topic, other) || !MayBeRoute(other))
 		})
-		if isRoute {
-			routes = append(routes, topic)
-		} else {
-			inputs = append(inputs, topic)
+	})
+}
+
+// WithoutRoutes leaves out each input that was seen to be a route of one that is kept. Routes are mostly named after their input, so the shortest name goes first.
+func WithoutRoutes(drafts []Draft) (kept []Draft) {
+	var routes []string
+	for _, d := range slices.SortedStableFunc(slices.Values(drafts), func(a, b Draft) int { return len(a.Operation.Name) - len(b.Operation.Name) }) {
+		if !slices.Contains(routes, d.Operation.Input.Channel.Address) {
+			kept, routes = append(kept, d), append(routes, d.Routes()...)
 		}
 	}
-	return inputs, routes
+	return kept
 }

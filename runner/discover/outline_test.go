@@ -62,6 +62,19 @@ var _ = Describe("an outline", func() {
 			"Message": {"type": "string", "contentMediaType": "application/json", "contentSchema": {"type": "object", "properties": {"id": {"type": "string"}}}}}}`))
 	})
 
+	It("writes no secret of a sample", func() {
+		Expect(document(discover.Outline{Samples: []discover.Sample{sample(`{"headers": {"Authorization": "Bearer hunter2hunter2"}, "payload": {"id": "A"}}`)}}, []string{"orders"})).
+			To(And(ContainSubstring("Authorization"), Not(ContainSubstring("hunter2"))))
+	})
+
+	It("leaves out an input that is another's route", func() {
+		draft := func(input string, routes ...string) discover.Draft {
+			return discover.Draft{Operation: &contract.Operation{Name: input, Input: contract.Route{Channel: contract.Channel{Address: input}}}, RetryAddresses: routes}
+		}
+		Expect(discover.WithoutRoutes([]discover.Draft{draft("orders-5s", "orders"), draft("orders", "orders-5s", "orders"), draft("refunds")})).
+			To(HaveExactElements(HaveField("Operation.Name", "orders"), HaveField("Operation.Name", "refunds")))
+	})
+
 	It("takes a payload that has headers among other fields for a payload", func() {
 		Expect(messageOf(sample(`{"headers": {}, "payload": {}, "id": 1}`)).Examples[0].Payload).To(MatchJSON(`{"headers": {}, "payload": {}, "id": 1}`))
 	})
@@ -117,8 +130,7 @@ var _ = DescribeTable("ParseDependency refuses, and quotes nothing of",
 
 var _ = DescribeTable("Inputs",
 	func(want []string, routes ...string) {
-		inputs, _ := discover.Inputs(append(routes, want...))
-		Expect(inputs).To(Equal(want))
+		Expect(discover.Inputs(append(routes, want...))).To(Equal(want))
 	},
 	Entry(nil, []string{"orders", "orders-eu"}, "orders-retry-1000", "orders-dlt", "retries"),
 	Entry(nil, []string{"failed-payments"}, "failed-payments.retry"),

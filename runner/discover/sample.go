@@ -5,6 +5,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"example.com/contract-test/reports/secret"
 	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/asyncapi/tree"
 )
@@ -12,7 +13,9 @@ import (
 // Sample is a message that the service handles.
 type Sample struct {
 	// Topic is empty for a sample of every input.
-	Topic            string
+	Topic string
+	// Masked is true if secrets in it were replaced.
+	Masked           bool
 	payload, headers *tree.Node
 }
 
@@ -20,10 +23,14 @@ type Sample struct {
 func ParseSample(name string, data []byte) (Sample, []tree.Problem) {
 	root, problems := tree.Parse(name, data)
 	sample := Sample{payload: root}
+	if stated := string(root.JSON()); len(problems) == 0 && len(secret.InText(stated)) > 0 {
+		root, problems = tree.Parse(name, []byte(secret.New(nil).Starred(stated)))
+		sample = Sample{payload: root, Masked: true}
+	}
 	if root.Get("headers").Is(tree.Map) && root.Get("payload") != nil && !slices.ContainsFunc(root.Keys(), func(key string) bool {
 		return !slices.Contains([]string{"headers", "payload", "name", "summary"}, key)
 	}) {
-		sample = Sample{payload: root.Get("payload"), headers: root.Get("headers")}
+		sample.payload, sample.headers = root.Get("payload"), root.Get("headers")
 	}
 	if len(problems) == 0 && !sample.payload.Is(tree.Map) && !sample.payload.Is(tree.List) {
 		position := sample.payload.Position()

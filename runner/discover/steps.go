@@ -153,6 +153,9 @@ func WatchUntil(e Evidence, trial *history.Trial, silence time.Duration) time.Du
 	case silence > 0:
 	case ended || c.deadLetter != nil && e.endedSoBefore(c):
 		wait = afterOutcome
+	case c.deadLetter == nil && len(c.attempts) > 0 && len(c.retries) == len(c.attempts) && e.Read[c.retries[len(c.retries)-1].Address]:
+		// The probe waits on a topic that the service reads, so an attempt is still to come.
+		wait = longestTrial
 	default:
 		wait = max(leastSilence, gapGrowth*longest)
 	}

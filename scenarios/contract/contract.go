@@ -45,6 +45,8 @@ type Channel struct {
 	Invented bool `json:"invented,omitempty"`
 	// Consumed is set on a channel to watch that the service reads, so that nothing is taken from it.
 	Consumed bool `json:"-"`
+	// New is set on a topic to watch that was made during the run, so that what it holds already is read too.
+	New bool `json:"-"`
 }
 
 // AMQPBinding is what the AMQP channel binding says of the topology.

@@ -203,6 +203,7 @@ func (o operation) unproved() (notes []string) {
 	}
 	sent, worked := o.afterPoison()
 	note(len(o.Proof.Handled) == 0, "that the service works: no well-formed message was sent")
+	note(!o.Plan.Promises(), "what becomes of a message that fails: this operation has no retry, dead-letter or reply route")
 	note(len(o.Proof.Handled) > 0 && sent && !worked, "that the service still works after poison, and does not only consume")
 	note(o.History.DeadLetters.Unknown != "", "that dead letters reach their own queue, and not only another: %s", o.History.DeadLetters.Unknown)
 	for _, t := range o.Trials {
