@@ -155,7 +155,12 @@ func (e Evidence) formOf(courses []course, pick func(course) []history.Record) F
 			value, err := payload.ParseJSON(record.Payload)
 			form.JSON = form.JSON && err == nil
 			object, _ := value.(map[string]any)
+			sent, _ := payload.ParseJSON(c.Sent.Payload)
 			for name, field := range object {
+				// The probe's own fields are no envelope's, and in poison they have any type.
+				if _, own := payload.At(sent, []string{name}); own {
+					continue
+				}
 				kind := typeOf(field)
 				if earlier, seen := form.Fields[name]; seen && earlier != kind {
 					kind = ""

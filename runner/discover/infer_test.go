@@ -254,6 +254,11 @@ var _ = Describe("Infer", func() {
 		Expect([]string{draft.Counter, draft.Original}).To(Equal([]string{"$message.payload#/meta/n", "$message.payload#/body"}))
 	})
 
+	It("takes a payload that was encoded anew for no envelope", func() {
+		send(e, "declined").calls(0, 0, 1).record("orders.dlq", 1, `{"orderId":"a-1","error":"down"}`)
+		Expect(discover.Infer(e).DeadLetterForm.Fields).To(Equal(map[string]string{"error": "string"}))
+	})
+
 	It("states no counter that stands still, and no original that a dead letter lacks", func() {
 		stuck := brokers.Header{Name: "attempt", Value: []byte("1")}
 		send(e, "declined").record("orders.retry", 0, order, stuck).record("orders.retry", 1, order, stuck).record("orders.dlq", 2, "{}")
