@@ -6,7 +6,7 @@ ACTIONLINT := $(CURDIR)/.cache/actionlint-$(ACTIONLINT_VERSION)/actionlint
 WITH := fixtures/servers/with-servers.sh
 MODULES := . $(patsubst %/go.mod,%,$(wildcard fixtures/*/*/go.mod))
 
-.PHONY: build demo test test-race test-brokers test-rabbitmq-4 test-public check-contracts lint lint-recipe accuracy bench dist kafka kafka-stop
+.PHONY: build demo test test-race test-brokers test-rabbitmq-4 test-public check-contracts lint lint-go lint-recipe accuracy bench dist kafka kafka-stop
 
 build:
 	go build -o bin/ ./cmd/contract-test ./fixtures/services/reference/reference-consumer
@@ -24,13 +24,14 @@ test-race:
 	go test -vet=off -race ./runner ./runner/internal/... ./runner/contracttest ./brokers/...
 
 comma := ,
-TAGGED_TEST = go test -count=1 -vet=off -timeout 24m -tags brokers$(if $(SHARED_DIR),$(comma)shared)
+TAGGED_TEST = go test -count=1 -vet=off -timeout 45m -tags brokers$(if $(SHARED_DIR),$(comma)shared)
 
 # The packages that have tests under a build tag.
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build.*$(1)' brokers cmd fixtures reports runner scenarios | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # Needs Java 25, Maven 3.10, Python 3.15, Node.js 26, Chromium, RabbitMQ, PostgreSQL and Redis.
 # With SHARED_DIR it also runs the public contracts there against real brokers.
+# THOROUGH=1 runs all of the large tables of cases, and not every fourth.
 # Packages overlap, since they mostly wait.
 test-brokers:
 	$(WITH) kafka rabbitmq moto postgres redis -- env SHARED_DIR=$(abspath $(SHARED_DIR)) $(TAGGED_TEST) -p 3 ./fixtures/e2e $(call tagged,brokers)
@@ -60,12 +61,14 @@ lint-recipe: $(ACTIONLINT)
 	awk '/^## / { here = /GitHub Actions/ } inside && /^```/ { exit } inside; here && /^```yaml/ { inside = 1 }' docs/ci.md | $(ACTIONLINT) -
 
 # Needs Python 3.15 and Node.js 26.
-lint: $(LINT) lint-recipe
-	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
+lint: lint-go
 	fixtures/services/build.sh lint
 	fixtures/services/queues/lint.sh
 	fixtures/services/serializers/lint.sh
 	fixtures/services/starters/build.sh lint
+
+lint-go: $(LINT) lint-recipe
+	for module in $(MODULES); do (cd $$module && go vet -tags brokers,shared ./... && $(LINT) run ./...) || exit 1; done
 
 # Both need what test-brokers needs, and a machine that is doing nothing else.
 accuracy:
