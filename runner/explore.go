@@ -46,7 +46,7 @@ func Explore(ctx context.Context, config Config, silence time.Duration) Explorat
 	}))
 	exploration := Exploration{History: seen, Notes: topics.notes, Read: topics.read}
 	for _, planned := range config.Plan.Operations {
-		exploration.Evidence = append(exploration.Evidence, discover.Evidence{Operation: planned, History: seen.Operations[planned.Name], Late: topics.late, Moved: topics.moved, Read: topics.read})
+		exploration.Evidence = append(exploration.Evidence, topics.evidence(planned, seen.Operations[planned.Name]))
 	}
 	return exploration
 }
@@ -99,7 +99,7 @@ type explorer struct {
 
 func (e explorer) evidence() discover.Evidence {
 	e.drain()
-	return discover.Evidence{Operation: e.plan, History: e.history, Late: e.topics.lateOnes(), Moved: e.topics.moved, Read: e.topics.readOnes()}
+	return e.topics.evidence(e.plan, e.history)
 }
 
 func (e explorer) explore(ctx context.Context) error {

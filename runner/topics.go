@@ -12,6 +12,7 @@ import (
 	"example.com/contract-test/brokers"
 	"example.com/contract-test/runner/discover"
 	"example.com/contract-test/runner/history"
+	"example.com/contract-test/scenarios"
 	"example.com/contract-test/scenarios/contract"
 )
 
@@ -230,16 +231,10 @@ func (s *survey) findReaders(ctx context.Context) error {
 	return err
 }
 
-func (s *survey) readOnes() map[string]bool {
+func (s *survey) evidence(planned *scenarios.Operation, recorded *history.Operation) discover.Evidence {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.read
-}
-
-func (s *survey) lateOnes() map[string]time.Duration {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return maps.Clone(s.late)
+	return discover.Evidence{Operation: planned, History: recorded, Late: maps.Clone(s.late), Moved: s.moved, Read: s.read}
 }
 
 // readToEnd shows that silence is the service's and not the broker's. It leaves out the topics that

@@ -107,7 +107,7 @@ var onlyAnAddress = regexp.MustCompile(`^$|^([a-z0-9]+:///?)?(\{address\}|\{host
 
 func (o Options) problemWith(dependency contract.Dependency) string {
 	switch {
-	case !o.launches() && len(o.Brokers) == 0 && o.Server == "" && o.ClientProperties == "":
+	case !o.launches() && !o.namesBroker():
 		// That there is nothing to test is said on connecting.
 	case dependency.TLS && !o.launches():
 		return "a service that is already running cannot be given the stand-in's certificate; launch it by putting its command after --, or leave tls out"

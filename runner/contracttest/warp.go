@@ -39,9 +39,7 @@ type done struct {
 	Noticed   virtual.State
 }
 
-func (o Options) usesEmbeddedBroker() bool {
-	return o.launches() && len(o.Brokers) == 0 && o.Server == "" && o.ClientProperties == ""
-}
+func (o Options) usesEmbeddedBroker() bool { return o.launches() && !o.namesBroker() }
 
 func (o Options) checkTimeWarp() error {
 	switch {
