@@ -138,3 +138,7 @@ var _ = DescribeTable("a probe's check", func(checked bool, failures []history.H
 	Entry("fails the scenario", true, []history.HookFailure{{Check: true, Mismatch: true}}, "failed check-failed"),
 	Entry("blames nobody if it cannot be run", true, []history.HookFailure{{Check: true}}, "inconclusive hook-failed nothing-handled"),
 )
+
+var _ = It("does not take a call for the handling of bytes that do not parse", func() {
+	Expect(given(calling(contract.HTTP)).always("unparseable", "consumed served 0").said()).To(HavePrefix("failed message-lost"))
+})

@@ -184,7 +184,8 @@ func outcomes(operation *contract.Operation, scenario *scenarios.Scenario) []con
 	add(contract.Handled, !scenario.Poison())
 	add(contract.Exhausted, retries)
 	add(contract.Rejected, deadLetters)
-	add(contract.Handled, scenario.Poison() && (scenario.Kind != scenarios.Unparseable || operation.ShowsHandling()))
+	// A call for bytes that do not parse may only report them.
+	add(contract.Handled, scenario.Poison() && (scenario.Kind != scenarios.Unparseable || operation.Reply != nil))
 	add(contract.Recovered, retries && (!scenario.Poison() || operation.Reply != nil))
 	add(Ignored, scenario.Poison() && (!deadLetters || scenario.Kind == scenarios.Tombstone))
 	return all
